@@ -1,0 +1,59 @@
+"""The three files that make a trained model. A run and a bundle both hold them."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from model_core.architecture import Architecture
+from model_core.errors import PersonaError
+from model_core.personas import Personas
+from model_core.storage import write_file
+from model_core.tokenizer import Tokenizer
+
+FORMAT = 1
+MODEL = "model.json"
+TOKENIZER = "tokenizer.model"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything about a model but its weights."""
+
+    architecture: Architecture
+    personas: Personas
+    tokenizer: Tokenizer
+
+    def save(self, folder: Path) -> None:
+        model = {
+            "format": FORMAT,
+            "architecture": asdict(self.architecture),
+            "personas": asdict(self.personas),
+        }
+        write_file(folder / TOKENIZER, self.tokenizer.model)
+        write_file(folder / MODEL, json.dumps(model, indent=1).encode())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / MODEL).is_file():
+            raise PersonaError(f"{folder} is not a run or a bundle: it has no {MODEL}. Check the path.")
+        try:
+            model = json.loads((folder / MODEL).read_bytes())
+            check_format(folder, model["format"])
+            return cls(
+                Architecture(**model["architecture"]),
+                Personas.from_json(model["personas"]),
+                Tokenizer((folder / TOKENIZER).read_bytes()),
+            )
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise PersonaError(
+                f"{folder} is damaged: {MODEL} or {TOKENIZER} cannot be read ({error}). Restore it from a copy."
+            ) from error
+
+
+def check_format(folder: Path, found: int) -> None:
+    if found != FORMAT:
+        raise PersonaError(
+            f"{folder} has format {found}; this version reads {FORMAT}. Upgrade persona-serve."
+        )

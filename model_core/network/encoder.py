@@ -1,0 +1,57 @@
+"""The recurrent encoder. It handles lengths without packing, so that it exports at any length."""
+
+import torch
+from torch import Tensor, nn
+
+from model_core.architecture import Architecture
+
+
+class Sweep(nn.Module):
+    """One layer in one direction: [batch, length, inputs] -> [batch, length, size]."""
+
+    def __init__(self, kind: str, inputs: int, size: int) -> None:
+        super().__init__()
+        self.kind = kind
+        self.rnn = (nn.GRU if kind == "gru" else nn.LSTM)(inputs, size, batch_first=True)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = self.rnn(inputs)[0]
+        return outputs
+
+
+class Encoder(nn.Module):
+    def __init__(self, settings: Architecture) -> None:
+        super().__init__()
+        self.bidirectional = settings.bidirectional or settings.cvae
+        self.size = settings.encoder_size * (2 if self.bidirectional else 1)
+        inputs = [settings.embedding_size] + [self.size] * (settings.layers - 1)
+        self.forwards = nn.ModuleList(Sweep(settings.cell, n, settings.encoder_size) for n in inputs)
+        self.backwards = nn.ModuleList(
+            Sweep(settings.cell, n, settings.encoder_size) for n in inputs if self.bidirectional
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(self, states: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Embedded tokens [batch, length, embedding] -> states [batch, length, size], summary [batch, size].
+
+        `real` [batch, length] is false at the padding that ends a row. The summary joins each
+        direction's last state.
+        """
+        batch, length = real.shape
+        starts = torch.arange(batch, device=real.device)[:, None] * length
+        steps = torch.arange(length, device=real.device)
+        last = real.sum(1, keepdim=True) - 1
+        mirror = starts + torch.where(real, last - steps, steps)  # reverses real tokens; padding stays last
+        for layer, forwards in enumerate(self.forwards):
+            inputs = self.dropout(states)
+            sweeps = [forwards(inputs)]
+            states = sweeps[0]
+            if self.bidirectional:
+                sweeps.append(self.backwards[layer](_rows(inputs, mirror)))
+                states = torch.cat([sweeps[0], _rows(sweeps[1], mirror)], -1)
+        return states, torch.cat([_rows(sweep, starts + last)[:, 0] for sweep in sweeps], -1)
+
+
+def _rows(states: Tensor, index: Tensor) -> Tensor:
+    """states [batch, length, size] at the flat positions index [batch, n] -> [batch, n, size]."""
+    return nn.functional.embedding(index, states.flatten(0, 1))

@@ -1,0 +1,109 @@
+"""Every model of both papers, as settings of one network."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from model_core.checkpoint import Blueprint
+from model_core.network.decoder import Context, Decoder
+from model_core.network.encoder import Encoder
+from model_core.network.latent import Gaussian, Latent
+from model_core.network.output import Readout
+from model_core.network.persona import PersonaEncoder
+from model_core.runtime.interface import IGNORED
+from model_core.tokenizer import BOS, EOS, PAD
+
+
+class Losses(NamedTuple):
+    """Of each pair, in nats. Without a latent variable, `kl` and `bow` are zero."""
+
+    nll: Tensor  # [batch], summed over the reply's tokens
+    kl: Tensor  # [batch, latent size or 1]
+    bow: Tensor  # [batch]
+
+
+class Network(nn.Module):
+    """Token tensors are [batch, length], padded at the end with PAD. A persona is [batch, places]."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        settings, personas, vocabulary = blueprint.architecture, blueprint.personas, len(blueprint.tokenizer)
+        self.embedding = nn.Embedding(vocabulary, settings.embedding_size)
+        nn.init.normal_(self.embedding.weight, std=0.2)
+        self.encoder = Encoder(settings)
+        self.persona = PersonaEncoder(settings, personas) if personas.sizes else None
+        entry: str | None = None
+        persona_size, fuses = 0, False
+        if self.persona is not None:
+            usual = "pab" if personas.kind == "profile" else "input"
+            entry = usual if settings.entry == "auto" else settings.entry
+            persona_size, fuses = self.persona.size, self.persona.method == "attention"
+        self.decoder = Decoder(settings, self.encoder.size, persona_size, entry, fuses)
+        self.latent, seed_size = None, self.encoder.size
+        if settings.cvae:
+            self.latent = Latent(settings, self.encoder.size + persona_size, self.encoder.size, vocabulary)
+            seed_size += settings.latent_size + persona_size
+        self.bridge = nn.Linear(seed_size, settings.layers * settings.decoder_size)
+        self.readout = Readout(settings, persona_size * (entry == "pab"))
+        self.vocabulary = nn.Linear(self.readout.size, vocabulary)
+        if settings.tie_embeddings:
+            self.vocabulary.weight = self.embedding.weight
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def encode(self, source: Tensor, persona: Tensor) -> tuple[Context, Tensor]:
+        """The decoder's context, and the condition c: the encoded post, with the persona in a CVAE."""
+        real = source != PAD
+        memory, condition = self.encoder(self.embedding(source), real)
+        padding = (~real).to(memory.dtype) * IGNORED
+        vectors = padding[:, :1, None] if self.persona is None else self.persona(persona)
+        if self.latent is not None and self.persona is not None:
+            condition = torch.cat([condition, vectors.mean(1)], -1)
+        keys = self.decoder.attention.key(memory)
+        return Context(*(part.unsqueeze(1) for part in (memory, keys, padding, vectors))), condition
+
+    def start(self, condition: Tensor, z: Tensor | None) -> Tensor:
+        """The decoder's first state, from s_0 = W [z, c] + b."""
+        return self.decoder.start(self.bridge(condition if z is None else torch.cat([z, condition], -1)))
+
+    def posterior(self, target: Tensor, condition: Tensor) -> Gaussian:
+        """q(z | x, c). The reply x goes through the same encoder as the post."""
+        assert self.latent is not None
+        return self.latent.recognition(self.encoder(self.embedding(target), target != PAD)[1], condition)
+
+    def features(self, context: Context, state: Tensor, target: Tensor) -> Tensor:
+        """What the vocabulary matrix multiplies to predict each real token of target: [tokens, size]."""
+        previous = F.pad(target[:, :-1], (1, 0), value=BOS)
+        words = self.decoder.word_input(self.dropout(self.embedding(previous.T)))
+        outputs, personas = [], []
+        for word in words.unsqueeze(2).unbind():
+            state, output, persona, _ = self.decoder(word, state, context)
+            outputs.append(output)
+            personas.append(persona)
+        real = target != PAD
+        bias = None if self.readout.gate is None else torch.cat(personas, 1)[real]
+        features: Tensor = self.readout(torch.cat(outputs, 1)[real], bias)[0]
+        return features
+
+    def nll(self, context: Context, state: Tensor, target: Tensor) -> Tensor:
+        """-log p of each row of target, fed its own tokens: [batch]."""
+        real = target != PAD
+        logits = self.vocabulary(self.features(context, state, target))
+        tokens = F.cross_entropy(logits.float(), target[real], reduction="none")
+        return tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1)
+
+    def forward(self, source: Tensor, persona: Tensor, target: Tensor) -> Losses:
+        """The training losses. A row of target ends with EOS unless the reply was cut short."""
+        context, condition = self.encode(source, persona)
+        if self.latent is None:
+            nll = self.nll(context, self.start(condition, None), target)
+            return Losses(nll, nll.new_zeros(len(nll), 1), torch.zeros_like(nll))
+        posterior = self.posterior(target, condition)
+        z = posterior.draw(torch.randn_like(posterior.mean))
+        return Losses(
+            self.nll(context, self.start(condition, z), target),
+            posterior.divergence(self.latent.prior(condition)),
+            self.latent.bow_loss(z, condition, target, (target != PAD) & (target != EOS)),
+        )

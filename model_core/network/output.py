@@ -1,0 +1,32 @@
+"""The output layer: Zheng's equation 2, and equation 5, the persona-aware bias (PAB)."""
+
+import torch
+from torch import Tensor, nn
+
+from model_core.architecture import Architecture
+
+
+class Readout(nn.Module):
+    """The features that the vocabulary matrix multiplies.
+
+    PAB's g W1 s + (1 - g) W2 v is one product, [W1 W2] [g s; (1 - g) v]. With tied embeddings that
+    matrix is the embedding table times a projection.
+    """
+
+    def __init__(self, settings: Architecture, bias_size: int) -> None:
+        super().__init__()
+        self.gate = nn.Linear(settings.decoder_size, 1, bias=False) if bias_size else None  # V_o
+        joined = settings.decoder_size + bias_size
+        self.size = settings.embedding_size if settings.tie_embeddings else joined
+        self.projection = (
+            nn.Linear(joined, self.size, bias=False) if settings.tie_embeddings else nn.Identity()
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(self, state: Tensor, persona: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """state [..., decoder_size], persona [..., bias_size] -> features [..., size], gate [..., 1]."""
+        state = self.dropout(state)
+        if self.gate is None:
+            return self.projection(state), None
+        gate = torch.sigmoid(self.gate(state))
+        return self.projection(torch.cat([gate * state, (1 - gate) * persona], -1)), gate

@@ -1,0 +1,29 @@
+"""A network's weights on disk, as safetensors."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from model_core.checkpoint import WEIGHTS, Blueprint
+from model_core.errors import PersonaError
+from model_core.network.network import Network
+from model_core.storage import write_file
+
+
+def save_weights(network: Network, folder: Path, dtype: torch.dtype = torch.float32) -> None:
+    """A tied matrix is stored once, under its first name."""
+    weights = {name: weight.detach().to("cpu", dtype) for name, weight in network.named_parameters()}
+    write_file(folder / WEIGHTS, safetensors.torch.save(weights))
+
+
+def load_network(folder: Path) -> Network:
+    """The network of a run or a bundle, on the CPU, ready to evaluate."""
+    network = Network(Blueprint.load(folder))
+    if not (folder / WEIGHTS).is_file():
+        raise PersonaError(f"{folder} has no {WEIGHTS} yet. Let `persona train` finish, or resume it.")
+    try:
+        safetensors.torch.load_model(network, folder / WEIGHTS)
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise PersonaError(f"{folder / WEIGHTS} is damaged ({error}). Restore it from a copy.") from error
+    return network.eval()

@@ -1,0 +1,120 @@
+"""Which personas a model knows, and how names and values become the network's ids."""
+
+import math
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from model_core.errors import RequestError, valid_ones
+
+Kind = Literal["seq2seq", "profile", "speaker", "speaker-addressee"]
+Value = str | bool | int | float | None
+
+NOT_GIVEN = 0
+OTHER = "other"
+FIELDS: dict[Kind, tuple[str, ...]] = {
+    "seq2seq": (),
+    "profile": ("profile",),
+    "speaker": ("speaker",),
+    "speaker-addressee": ("speaker", "addressee"),
+}
+
+
+def fold(name: str) -> str:
+    """The form in which names, keys and values are compared: without case or surplus spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The speakers, or the values of one attribute. Label i has id i + 1; id 0 is "not given".
+
+    `aliases` maps a folded name that training merged away to its label. A number x belongs to the
+    label at index `bisect_right(edges, x)`, so with edges the buckets are the first labels.
+    """
+
+    labels: tuple[str, ...] = ()
+    aliases: dict[str, str] = field(default_factory=dict)
+    edges: tuple[float, ...] = ()
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        ids = {fold(label): number for number, label in enumerate(self.labels, 1)}
+        return {alias: ids[fold(label)] for alias, label in self.aliases.items()} | ids
+
+    def find(self, name: str) -> int | None:
+        """The id of a name, or of a number's bucket."""
+        if (known := self._ids.get(fold(name))) is not None or not self.edges:
+            return known
+        try:
+            number = float(name)
+        except ValueError:
+            return None
+        return bisect_right(self.edges, number) + 1 if math.isfinite(number) else None
+
+    def require(self, name: str, what: str) -> int:
+        if (found := self.find(name)) is None:
+            numbers = " A number works too." if self.edges else ""
+            raise RequestError(f"Unknown {what} {name[:64]!r}. {valid_ones(name, self.labels)}{numbers}")
+        return found
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(tuple(data["labels"]), data["aliases"], tuple(data["edges"]))
+
+
+@dataclass(frozen=True)
+class Personas:
+    """A persona is a row of ids: one for each attribute, or the speaker's and then the addressee's."""
+
+    kind: Kind
+    speakers: Choices = field(default_factory=Choices)
+    attributes: dict[str, Choices] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many ids each place in the row can take."""
+        if self.kind == "profile":
+            return tuple(len(values.labels) + 1 for values in self.attributes.values())
+        return (len(self.speakers.labels) + 1,) * len(FIELDS[self.kind])
+
+    def resolve(
+        self, profile: Mapping[str, Value] | None, speaker: str | int | None, addressee: str | int | None
+    ) -> tuple[int, ...]:
+        """The row of ids for a request's fields, of which the caller passes only those in FIELDS."""
+        if self.kind == "profile":
+            return self._profile_ids(profile or {})
+        given = {"speaker": speaker, "addressee": addressee}
+        return tuple(self._speaker_id(given[role], role) for role in FIELDS[self.kind])
+
+    def _speaker_id(self, given: str | int | None, role: str) -> int:
+        if given is None:
+            return NOT_GIVEN
+        if isinstance(given, str):
+            return self.speakers.require(given, role)
+        if not 1 <= given <= len(self.speakers.labels):
+            raise RequestError(f"Unknown {role} ID {given}. Valid: 1 to {len(self.speakers.labels)}.")
+        return given
+
+    def _profile_ids(self, profile: Mapping[str, Value]) -> tuple[int, ...]:
+        keys = {fold(key): key for key in self.attributes}
+        ids: dict[str, int] = {}
+        for given, value in profile.items():
+            key = keys.get(fold(given))
+            if key is None:
+                raise RequestError(
+                    f"Unknown profile key {given[:64]!r}. {valid_ones(given, self.attributes)}"
+                )
+            if key in ids:
+                raise RequestError(f"The profile gives {key!r} twice. Keep one.")
+            text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            ids[key] = NOT_GIVEN if value is None else self.attributes[key].require(text, f"{key} value")
+        return tuple(ids.get(key, NOT_GIVEN) for key in self.attributes)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        attributes = {key: Choices.from_json(values) for key, values in data["attributes"].items()}
+        return cls(data["kind"], Choices.from_json(data["speakers"]), attributes)

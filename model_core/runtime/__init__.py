@@ -1,0 +1,1 @@
+"""The step interface, and its ONNX Runtime backend."""

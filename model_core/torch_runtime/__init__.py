@@ -1,0 +1,1 @@
+"""The eager and TorchScript backends of the step interface."""

@@ -1,0 +1,1 @@
+"""persona-serve's public Python API."""

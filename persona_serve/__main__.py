@@ -1,0 +1,3 @@
+from persona_serve.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The HTTP service: routes, scheduler, cache and playground."""

@@ -1,0 +1,1 @@
+"""From conversations to a run: readers, the prepared corpus, the training loop and evaluation."""
