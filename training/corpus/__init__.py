@@ -1,0 +1,1 @@
+"""From turns to the memory-mapped pairs that training reads."""

@@ -1,0 +1,131 @@
+"""Tokenise a corpus once, into a folder that later runs on the same data reuse."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from model_core.checkpoint import Blueprint
+from model_core.personas import Kind
+from model_core.tokenizer import Tokenizer
+from training.corpus.corpus import SUMMARY, TOKENIZER, Corpus, Ints
+from training.corpus.pairing import Pairing, read_pairs
+from training.corpus.split import split_pairs
+from training.corpus.transcript import Transcript
+from training.data_settings import DataSettings
+
+VERSION = 1
+"""Raise it whenever the same files and settings would give other arrays."""
+SAMPLE_TURNS = 300_000
+SAMPLE_CHARACTERS = 30_000_000
+SAMPLE_TURN_LENGTH = 2000
+
+
+def prepare(
+    paths: Sequence[Path],
+    speakers: Path | None,
+    settings: DataSettings,
+    kind: Kind | None,
+    store: Path,
+    base: Blueprint | None = None,
+) -> Corpus:
+    """With `base`, the corpus keeps that model's tokenizer and ids, and appends new speakers and values."""
+    fingerprint = _fingerprint(paths, speakers, settings, kind, base)
+    folder = store / fingerprint
+    if folder.is_dir():
+        return Corpus(folder)
+    store.mkdir(parents=True, exist_ok=True)
+    with (
+        read_pairs(paths, speakers, settings, kind, base.personas if base else None, store) as pairing,
+        tempfile.TemporaryDirectory(prefix=f".{fingerprint}.", dir=store) as scratch,
+    ):
+        stage = Path(scratch, "corpus")
+        stage.mkdir()
+        _write_arrays(stage, pairing, settings, base.tokenizer if base else None)
+        summary = {
+            "fingerprint": fingerprint,
+            "personas": asdict(pairing.personas),
+            "dropped": pairing.dropped.counts,
+        }
+        (stage / SUMMARY).write_text(json.dumps(summary))
+        _publish(stage, folder)
+    return Corpus(folder)
+
+
+def _fingerprint(
+    paths: Sequence[Path],
+    speakers: Path | None,
+    settings: DataSettings,
+    kind: Kind | None,
+    base: Blueprint | None,
+) -> str:
+    model = base and [asdict(base.personas), hashlib.sha256(base.tokenizer.model).hexdigest()]
+    files = [_digest(path) for path in paths], speakers and _digest(speakers)
+    described = json.dumps([VERSION, files, asdict(settings), kind, model])
+    return hashlib.sha256(described.encode()).hexdigest()[:20]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _write_arrays(
+    folder: Path, pairing: Pairing, settings: DataSettings, tokenizer: Tokenizer | None
+) -> None:
+    splits = split_pairs(pairing.keys, pairing.persona, settings)
+    for name, pairs in splits.items():
+        np.save(folder / f"{name}-replies", pairing.replies[pairs].astype(np.int32))
+        np.save(folder / f"{name}-persona", pairing.persona[pairs])
+    np.save(folder / "parents", pairing.parents)
+    if tokenizer is None:
+        sample = _sample(pairing, pairing.replies[splits["train"]], settings.seed)
+        tokenizer = Tokenizer.learn(sample, settings.vocabulary_size)
+    (folder / TOKENIZER).write_bytes(tokenizer.model)
+    _write_tokens(folder, pairing.transcript, tokenizer)
+
+
+def _sample(pairing: Pairing, replies: Ints, seed: int) -> list[str]:
+    """Random turns of the training pairs, each at most once."""
+    generator = np.random.default_rng(abs(seed))
+    replies = generator.choice(replies, min(len(replies), SAMPLE_TURNS), replace=False)
+    turns = np.stack([pairing.parents[replies], replies], axis=1).ravel()
+    turns = turns[np.sort(np.unique(turns, return_index=True)[1])][:SAMPLE_TURNS]
+    turns = turns[np.cumsum(pairing.transcript.length[turns]) <= SAMPLE_CHARACTERS]
+    return [text[:SAMPLE_TURN_LENGTH] for text in pairing.transcript.texts(turns)]
+
+
+def _write_tokens(folder: Path, transcript: Transcript, tokenizer: Tokenizer) -> None:
+    dtype = np.min_scalar_type(len(tokenizer))
+    offsets, done = np.zeros(len(transcript) + 1, np.int64), 1
+    header = {"descr": dtype.str, "fortran_order": False}
+    with (folder / "tokens.npy").open("wb") as file:
+        # NumPy pads a header so that it can be rewritten in place once the length is known.
+        np.lib.format.write_array_header_1_0(file, header | {"shape": (0,)})
+        for texts in transcript.chunks():
+            turns = tokenizer.encode_many(texts)
+            file.write(np.fromiter(chain.from_iterable(turns), dtype).tobytes())
+            offsets[done : done + len(turns)] = list(map(len, turns))
+            done += len(turns)
+        np.cumsum(offsets, out=offsets)
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header | {"shape": (int(offsets[-1]),)})
+    np.save(folder / "offsets", offsets)
+
+
+def _publish(stage: Path, folder: Path) -> None:
+    """Move a finished corpus into place, unless another process, which may be reading it, was first."""
+    for path in stage.iterdir():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    try:
+        stage.rename(folder)
+    except OSError:
+        if not folder.is_dir():
+            raise

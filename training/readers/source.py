@@ -1,0 +1,93 @@
+"""What every reader takes and gives: a source, and the turns of its conversations."""
+
+import gzip
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from model_core.errors import PersonaError
+from training.data_settings import DataSettings
+
+Attributes = tuple[tuple[str, str], ...]
+
+NOBODY = -1
+PREVIOUS = -2
+PLACES_KEPT = 5
+
+
+class Turn(NamedTuple):
+    """One thing said. Turns with equal `conversation` in one source belong together, adjacent or not."""
+
+    conversation: Hashable
+    line: int
+    speaker: str
+    text: str | None
+    """None marks a turn that the reader has dropped: no pair is made across it."""
+    attributes: Attributes = ()
+    answers: int = PREVIOUS
+    """PREVIOUS (in its conversation), NOBODY, or the position of a turn among those of its source."""
+
+
+@dataclass
+class Dropped:
+    """How many rows were left out for each reason, and where the first few are."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    places: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, reason: str, place: str) -> None:
+        self.counts[reason] += 1
+        if len(self.places[reason]) < PLACES_KEPT:
+            self.places[reason].append(place)
+
+
+@dataclass
+class Source:
+    """One file that is being read."""
+
+    path: Path
+    settings: DataSettings
+    dropped: Dropped = field(default_factory=Dropped)
+    unit: str = "line"
+    """What a turn's `line` counts in this file."""
+    reading: str = ""
+    """How the file was understood, for `persona inspect`."""
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    def place(self, line: int) -> str:
+        return f"{self.path}, {self.unit} {line}"
+
+    def drop(self, reason: str, line: int) -> None:
+        self.dropped.add(reason, self.place(line))
+
+    def malformed(self, line: int, problem: str) -> None:
+        if not self.settings.skip_malformed:
+            raise PersonaError(f"{self.place(line)}: {problem}. Fix it, or pass --skip-malformed.")
+        self.drop("malformed row", line)
+
+    def lines(self) -> Iterator[str]:
+        """The file's lines, each with its end, whatever that was, as a line feed."""
+        encoding = self.settings.encoding
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        try:
+            with opener(self.path, "rt", encoding=encoding) as file:
+                for line in file:
+                    if "\0" in line:
+                        raise UnicodeError
+                    # Files joined by `cat` have byte-order marks past the first line too.
+                    yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise PersonaError(
+                f"{self.path} is not {encoding} text. Save it as UTF-8, or name its encoding with "
+                "--encoding, such as cp1252, utf-16 or shift_jis."
+            ) from None
+        except LookupError:
+            raise PersonaError(f"Unknown --encoding {encoding!r}. Try cp1252, utf-16 or shift_jis.") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise PersonaError(f"{self.path} is not a whole gzip file ({error}). Copy it again.") from None
