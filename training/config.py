@@ -1,0 +1,101 @@
+"""From a preset, a TOML file and KEY=VALUE flags to a checked Config."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from model_core.architecture import Architecture
+from model_core.errors import PersonaError, valid_ones
+from model_core.personas import Kind
+from training.presets import Preset, Sections, preset_sections
+from training.settings import Config
+
+FINE_TUNING_RATE = 1 / 3  # of the preset's
+WITHOUT_WEIGHTS = ("dropout", "history", "window", "reply_length", "prior_share")
+KEYS = [f"{section}.{key}" for section, values in asdict(Config()).items() for key in values]
+
+
+def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Mapping[str, Any]]) -> Sections:
+    """What the user set. `--set` overrides the file, and a flag of its own overrides both."""
+    given: Sections = {}
+    for source in (_read(file) if file else {}, *map(_assignment, assignments), flags):
+        for section, values in source.items():
+            if not isinstance(values, Mapping):
+                raise _unknown(section)
+            for key in values:
+                if f"{section}.{key}" not in KEYS:
+                    raise _unknown(f"{section}.{key}")
+        given = _merged(given, source)
+    return given
+
+
+def resolve(preset: Preset, given: Sections, kind: Kind | None, base: Architecture | None = None) -> Config:
+    """The user's settings over the preset's. `base` is the architecture that `--init` keeps."""
+    cvae = base.cvae if base else _checked(given).network.cvae
+    config = _checked(preset_sections(preset, kind, cvae))
+    if base is not None:
+        rate = config.training.learning_rate * FINE_TUNING_RATE
+        config = replace(config, network=base, training=replace(config.training, learning_rate=rate))
+    defaults = asdict(config)
+    if "epochs" in given.get("training", {}):
+        defaults["training"]["max_tokens"] = 0
+    if "batch_tokens" in given.get("training", {}):
+        defaults["training"] |= {"batch_pairs": 0, "least_steps": 0}
+    config = _checked(_merged(defaults, given))
+    for key, value in asdict(base).items() if base else ():
+        if key not in WITHOUT_WEIGHTS and getattr(config.network, key) != value:
+            raise PersonaError(
+                f"--init keeps its model's architecture, where network.{key} is {value}. Drop one of the two."
+            )
+    return config
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise PersonaError(f"{file} is not TOML in UTF-8: {error}.") from None
+
+
+def _assignment(text: str) -> dict[str, Any]:
+    path, equals, literal = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise PersonaError(f"--set takes KEY=VALUE, such as training.seed=1, not {text!r}.")
+    *parents, last = path.split(".")
+    value: Any = literal  # pydantic converts text to a number or a truth value where the setting is one
+    if literal.startswith(("[", "{", '"')):
+        try:
+            value = tomllib.loads(f"value = {literal}")["value"]
+        except ValueError as error:
+            raise PersonaError(f"The value in --set {text!r} is not TOML: {error}.") from None
+    nested = {last: value}
+    for key in reversed(parents):
+        nested = {key: nested}
+    return nested
+
+
+def _unknown(key: str) -> PersonaError:
+    moved = [known for known in KEYS if known.split(".")[1] == key.split(".")[-1]]
+    hint = f"Did you mean {' or '.join(moved)}?" if moved else valid_ones(key, KEYS)
+    return PersonaError(f"Unknown setting {key!r}. {hint}")
+
+
+def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _merged(merged[key], value) if both else value
+    return merged
+
+
+def _checked(sections: Sections) -> Config:
+    try:
+        return TypeAdapter(Config).validate_python(sections)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise PersonaError(f"{key} cannot be {first['input']!r}. {first['msg']}.") from None

@@ -1,0 +1,74 @@
+"""A network with its optimiser: one training step, and the tensors that a checkpoint holds."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from model_core.network.network import Network
+from model_core.tokenizer import PAD
+from training.batches import Batches, Indices
+from training.objective import total_loss, withhold
+from training.schedule import kl_weight, learning_rate
+from training.team import Team
+
+
+class Learner:
+    def __init__(self, network: Network, batches: Batches, team: Team) -> None:
+        self.network, self.batches, self.team = network.to(team.device).train(), batches, team
+        self._shared = team.share(self.network)
+        self._weights = dict(self.network.named_parameters())
+        matrices = [weight for weight in self._weights.values() if weight.dim() > 1]
+        biases = [weight for weight in self._weights.values() if weight.dim() <= 1]
+        groups = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
+        self._optimiser = torch.optim.AdamW(
+            groups, betas=(0.9, 0.98), weight_decay=batches.settings.weight_decay, fused=True
+        )
+
+    def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
+        """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.
+
+        All chance is seeded by the step's number, so a checkpoint needs no generator's state. The NLL is
+        not finite when the step failed.
+        """
+        team, settings, architecture = self.team, self.batches.settings, self.batches.architecture
+        random = np.random.default_rng([settings.seed, number, 0, 2])
+        source, persona, target = self.batches.pairs.arrays(indices, architecture)
+        source, persona = withhold(
+            source, persona, settings.persona_dropout, architecture.prior_share, random
+        )
+        torch.manual_seed(int(random.integers(2**62)) + team.rank)
+        # A process left without a row repeats the first at no weight: the others wait for its gradient.
+        idle = team.rank >= len(indices)
+        rows = slice(1) if idle else slice(team.rank, None, team.size)
+        inputs = [torch.from_numpy(array[rows]).to(team.device) for array in (source, persona, target)]
+        with team.autocast():
+            losses = self._shared(*inputs)
+        # A constant divisor gives every token the same weight, whichever batch it falls in.
+        scale = 0.0 if idle else team.size / self.batches.tokens
+        (total_loss(losses, kl_weight(done, settings), settings) * scale).backward()
+        norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
+        for group in self._optimiser.param_groups:
+            group["lr"] = learning_rate(number, done, settings)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        nll = team.sum(losses.nll.detach().sum() * (not idle))
+        return float(torch.where(norm.isfinite(), nll, norm)), int((target != PAD).sum())
+
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = {f"weight/{name}": weight.detach().cpu() for name, weight in self._weights.items()}
+        for name, weight in self._weights.items():
+            tensors |= {f"{key}/{name}": value.cpu() for key, value in self._optimiser.state[weight].items()}
+        return tensors
+
+    @torch.no_grad()
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        moments: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for label, tensor in tensors.items():
+            key, name = label.split("/")
+            if key == "weight":
+                self._weights[name].copy_(tensor)
+            else:
+                moments[name][key] = tensor.to(self.team.device, copy=True)
+        self._optimiser.state.update({self._weights[name]: state for name, state in moments.items()})

@@ -1,0 +1,64 @@
+"""What each preset changes from the defaults, which are `small`."""
+
+from typing import Any, Literal
+
+from model_core.personas import Kind
+
+Preset = Literal["small", "paper"]
+Sections = dict[str, dict[str, Any]]
+
+PAPER_VOCABULARY = 40_000
+BOTH_NETWORKS = {
+    "bidirectional": False,
+    "tie_embeddings": False,
+    "history": 0,
+    "window": 50,
+    "reply_length": 50,
+}
+BOTH_TRAININGS = {
+    "max_tokens": 0,
+    "weight_decay": 0.0,
+    "bow_weight": 1.0,
+    "free_bits": 0.0,
+    "validate_every": 5_000_000,
+}
+ZHENG = {
+    "layers": 2,
+    "embedding_size": 100,
+    "encoder_size": 512,
+    "decoder_size": 512,
+    "attention_size": 512,
+    "persona_size": 90,
+}
+LIANG = {
+    "cell": "lstm",
+    "layers": 4,
+    "embedding_size": 512,
+    "dropout": 0.2,
+    "latent_size": 200,
+    "bow_size": 400,
+}
+LIANG_WIDTHS = {  # (kind, CVAE): encoder, decoder, speaker vector
+    ("speaker", False): (400, 400, 512),
+    ("speaker-addressee", False): (512, 512, 128),
+    ("speaker", True): (300, 512, 128),
+    ("speaker-addressee", True): (400, 400, 128),
+}
+
+
+def preset_sections(preset: Preset, kind: Kind | None, cvae: bool) -> Sections:
+    """The `data` section does not depend on `kind`, which only the data may tell."""
+    if preset == "small":
+        return {}
+    network: dict[str, Any] = ZHENG
+    training = {"learning_rate": 1e-3, "batch_pairs": 120}
+    if kind is not None and (kind, cvae) in LIANG_WIDTHS:
+        encoder, decoder, speaker = LIANG_WIDTHS[kind, cvae]
+        network = LIANG | {"encoder_size": encoder, "decoder_size": decoder}
+        network |= {"attention_size": decoder, "persona_size": speaker}
+        training = {"learning_rate": 1e-2, "batch_pairs": 64 if cvae else 96}
+    return {
+        "network": BOTH_NETWORKS | network,
+        "data": {"vocabulary_size": PAPER_VOCABULARY},
+        "training": BOTH_TRAININGS | training,
+    }

@@ -1,0 +1,92 @@
+"""From a prepared corpus to a finished run."""
+
+import errno
+import hashlib
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from model_core.checkpoint import WEIGHTS, Blueprint
+from model_core.errors import PersonaError
+from model_core.network.network import Network
+from model_core.network.weights import load_network
+from training.batches import Batches
+from training.corpus.corpus import Corpus
+from training.display import Display, summary
+from training.first_weights import fresh_network, grown_network
+from training.learner import Learner
+from training.loop import Loop
+from training.run_folder import TEST_SPLIT, Identity, claim, load_checkpoint
+from training.schedule import State
+from training.settings import Config
+from training.team import Team
+from training.validation import Validation
+
+
+def train_run(run: Path, corpus: Corpus, config: Config, team: Team, init: Path | None = None) -> State:
+    """Start the run, resume it, or find it finished. With `init`, the corpus must extend that model's."""
+    blueprint = Blueprint(config.network, corpus.personas, corpus.tokenizer)
+    torch.manual_seed(config.training.seed)
+    if init is None:
+        network = fresh_network(blueprint, corpus.split("train"))
+    else:
+        network = grown_network(blueprint, load_network(init))
+    try:
+        with ExitStack() as held:
+            with team.leader_first():
+                if team.leads:
+                    held.enter_context(claim(run, _identity(corpus, config, init)))
+                    _furnish(run, blueprint, corpus)
+            display = held.enter_context(Display(quiet=not team.leads))
+            return _finish(run, network, corpus, config, team, display)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise PersonaError(
+            f"There is no room to write to {run} ({error.strerror}). Its last checkpoint is intact: "
+            "free some space, and the same command resumes."
+        ) from error
+
+
+def _identity(corpus: Corpus, config: Config, init: Path | None) -> Identity:
+    start = None if init is None else hashlib.sha256((init / WEIGHTS).read_bytes()).hexdigest()
+    return asdict(config) | {"inputs": {"corpus": corpus.fingerprint, "init": start}}
+
+
+def _furnish(run: Path, blueprint: Blueprint, corpus: Corpus) -> None:
+    if not (run / TEST_SPLIT).exists():
+        blueprint.save(run)
+        corpus.split("test").save(run / TEST_SPLIT)
+
+
+def _finish(
+    run: Path, network: Network, corpus: Corpus, config: Config, team: Team, display: Display
+) -> State:
+    state, tensors = load_checkpoint(run)
+    latest, minus_earliest = team.max([state.step, -state.step])
+    if latest != -minus_earliest:
+        raise PersonaError(f"The processes see different checkpoints in {run}. Put it on storage they share.")
+    if state.finished:
+        display.say(f"{run} is already finished. To train it further, use --init with another --out.")
+        return state
+    train, valid = corpus.split("train"), corpus.split("valid")
+    learner = Learner(network, Batches(train, config.network, config.training), team)
+    learner.restore(tensors)
+    del tensors
+    weights = sum(weight.numel() for weight in network.parameters())
+    display.say(
+        f"{f'Resuming at step {state.step}:' if state.step else 'Training'} a {corpus.personas.kind} "
+        f"{'CVAE' if config.network.cvae else 'model'} of {weights:,} weights on {len(train):,} pairs "
+        f"({team.size} x {team.device.type}, {'bf16' if team.bf16 else 'fp32'})."
+    )
+    if not len(valid):
+        display.say("There are too few pairs to hold any out, so validation scores the training pairs.")
+    validation = Validation(network, valid if len(valid) else train, config.training.validation_pairs, team)
+    loop = Loop(run, learner, validation, state, display)
+    loop.train()
+    assert state.best is not None
+    ending = "Finished" if loop.done == 1 else "Validation stopped improving"
+    display.say(f"{ending}. {run} holds the weights of step {state.best['step']}: {summary(state.best)}.")
+    return state
