@@ -25,6 +25,22 @@ class Blueprint:
     personas: Personas
     tokenizer: Tokenizer
 
+    @property
+    def entry(self) -> str | None:
+        """Where the persona enters the decoder."""
+        if self.personas.kind == "seq2seq":
+            return None
+        usual = "pab" if self.personas.kind == "profile" else "input"
+        return usual if self.architecture.entry == "auto" else self.architecture.entry
+
+    @property
+    def insight(self) -> tuple[bool, bool]:
+        """Whether each step has attribute weights, and whether it has a PAB gate."""
+        return (
+            self.personas.kind == "profile" and self.architecture.fusion == "attention",
+            self.entry == "pab",
+        )
+
     def save(self, folder: Path) -> None:
         model = {
             "format": FORMAT,

@@ -8,6 +8,7 @@ from pydantic_core import PydanticCustomError
 
 from model_core.errors import RequestError, valid_ones
 
+MAX_BYTES = 1 << 20
 MAX_CHARACTERS = 4000
 MAX_TURNS = 32
 MAX_BEAM = 16
@@ -91,6 +92,8 @@ def parse_request(data: Mapping[str, Any] | str | bytes) -> Request:
     """A request from its fields or from JSON text."""
     try:
         if isinstance(data, str | bytes):
+            if len(data) > MAX_BYTES:
+                raise RequestError("The request is over 1 MiB. Shorten it.")
             return Request.model_validate_json(data)
         return Request.model_validate(data)
     except ValidationError as error:

@@ -1,4 +1,8 @@
-"""The recurrent encoder. It handles lengths without packing, so that it exports at any length."""
+"""The recurrent encoder.
+
+It handles lengths without packing, so that it exports at any length. It creates no tensor from
+nothing, because a trace would fix that tensor's device and type.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +17,11 @@ class Sweep(nn.Module):
         super().__init__()
         self.kind = kind
         self.rnn = (nn.GRU if kind == "gru" else nn.LSTM)(inputs, size, batch_first=True)
+        self.blank = nn.Buffer(torch.zeros(1, 1, size), persistent=False)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = self.rnn(inputs)[0]
+        blank = self.blank.expand(-1, inputs.shape[0], -1).contiguous()
+        outputs: Tensor = self.rnn(inputs, blank if self.kind == "gru" else (blank, blank))[0]
         return outputs
 
 
@@ -37,11 +43,10 @@ class Encoder(nn.Module):
         `real` [batch, length] is false at the padding that ends a row. The summary joins each
         direction's last state.
         """
-        batch, length = real.shape
-        starts = torch.arange(batch, device=real.device)[:, None] * length
-        steps = torch.arange(length, device=real.device)
-        last = real.sum(1, keepdim=True) - 1
-        mirror = starts + torch.where(real, last - steps, steps)  # reverses real tokens; padding stays last
+        counts = real.long().cumsum(1)
+        starts = (counts[:, :1].cumsum(0) - 1) * real.shape[1]  # of each row, among all positions
+        ends = starts + counts[:, -1:]
+        mirror = ends - counts  # reverses the real tokens, which stay ahead of the padding
         for layer, forwards in enumerate(self.forwards):
             inputs = self.dropout(states)
             sweeps = [forwards(inputs)]
@@ -49,7 +54,7 @@ class Encoder(nn.Module):
             if self.bidirectional:
                 sweeps.append(self.backwards[layer](_rows(inputs, mirror)))
                 states = torch.cat([sweeps[0], _rows(sweeps[1], mirror)], -1)
-        return states, torch.cat([_rows(sweep, starts + last)[:, 0] for sweep in sweeps], -1)
+        return states, torch.cat([_rows(sweep, ends - 1)[:, 0] for sweep in sweeps], -1)
 
 
 def _rows(states: Tensor, index: Tensor) -> Tensor:

@@ -35,19 +35,15 @@ class Network(nn.Module):
         nn.init.normal_(self.embedding.weight, std=0.2)
         self.encoder = Encoder(settings)
         self.persona = PersonaEncoder(settings, personas) if personas.sizes else None
-        entry: str | None = None
-        persona_size, fuses = 0, False
-        if self.persona is not None:
-            usual = "pab" if personas.kind == "profile" else "input"
-            entry = usual if settings.entry == "auto" else settings.entry
-            persona_size, fuses = self.persona.size, self.persona.method == "attention"
-        self.decoder = Decoder(settings, self.encoder.size, persona_size, entry, fuses)
+        persona_size = 0 if self.persona is None else self.persona.size
+        fuses, biased = blueprint.insight
+        self.decoder = Decoder(settings, self.encoder.size, persona_size, blueprint.entry, fuses)
         self.latent, seed_size = None, self.encoder.size
         if settings.cvae:
             self.latent = Latent(settings, self.encoder.size + persona_size, self.encoder.size, vocabulary)
             seed_size += settings.latent_size + persona_size
         self.bridge = nn.Linear(seed_size, settings.layers * settings.decoder_size)
-        self.readout = Readout(settings, persona_size * (entry == "pab"))
+        self.readout = Readout(settings, persona_size * biased)
         self.vocabulary = nn.Linear(self.readout.size, vocabulary)
         if settings.tie_embeddings:
             self.vocabulary.weight = self.embedding.weight
@@ -57,7 +53,7 @@ class Network(nn.Module):
         """The decoder's context, and the condition c: the encoded post, with the persona in a CVAE."""
         real = source != PAD
         memory, condition = self.encoder(self.embedding(source), real)
-        padding = (~real).to(memory.dtype) * IGNORED
+        padding = (~real).type_as(memory) * IGNORED
         vectors = padding[:, :1, None] if self.persona is None else self.persona(persona)
         if self.latent is not None and self.persona is not None:
             condition = torch.cat([condition, vectors.mean(1)], -1)

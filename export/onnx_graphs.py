@@ -1,0 +1,80 @@
+"""The four graphs as ONNX files."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from export.sweep import PLACEHOLDER, CellSweep, scan_node
+from model_core.bundle import onnx_file
+from model_core.runtime.interface import CONTEXT, GRAPHS
+from model_core.torch_runtime.graphs import Graphs, example_inputs
+from model_core.torch_runtime.torchscript import tracing
+
+OPSET = 18
+VARIABLE_AXES = {
+    **dict.fromkeys(("source", "tokens", "parents"), (0, 1)),
+    **dict.fromkeys(
+        ("persona", "noise", "slots", "rows", "beyond", "hidden", "vectors", "projected", "state"), (0,)
+    ),
+    **dict.fromkeys(("places", *CONTEXT[:3]), (0, 2)),
+    "probes": (0, 1, 2),
+}
+
+
+class _Method(nn.Module):
+    def __init__(self, owner: nn.Module, method: Callable[..., Any]) -> None:
+        super().__init__()
+        self.owner, self.method = owner, method
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.method(*inputs)
+
+
+def write_onnx(graphs: Graphs, folder: Path, precision: str) -> None:
+    sweeps = [module for module in graphs.modules() if isinstance(module, CellSweep)]
+    for name, example in example_inputs(graphs).items():
+        model = _convert(
+            _Method(graphs, getattr(graphs, name)), example, GRAPHS[name].inputs, GRAPHS[name].outputs
+        )
+        for node in model.graph.node:
+            if node.op_type == PLACEHOLDER:
+                _expand(node, next(sweep for sweep in sweeps if sweep.number == node.attribute[0].i))
+        onnx.save(model, folder / onnx_file(name, precision))
+
+
+def _expand(node: onnx.NodeProto, sweep: CellSweep) -> None:
+    example = (torch.zeros(2, sweep.cell.state_size), torch.zeros(2, sweep.gates))
+    body = _convert(_Method(sweep, sweep.step), example, ("state", "projected"), ("new_state", "output"))
+    node.CopyFrom(scan_node(node, body.graph))
+
+
+def _convert(
+    module: nn.Module, example: tuple[Tensor, ...], inputs: Sequence[str], outputs: Sequence[str]
+) -> onnx.ModelProto:
+    axes: Mapping[str, Mapping[int, str]] = {
+        name: {axis: f"{name}_{axis}" for axis in VARIABLE_AXES[name.removeprefix("other_")]}
+        for name in inputs
+    }
+    file: Any = io.BytesIO()
+    with tracing():
+        torch.onnx.export(
+            module.eval(),
+            example,
+            file,
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_axes=axes,
+        )
+    model = onnx.load_from_string(file.getvalue())
+    # The exporter copies some of the example's sizes into the outputs. ONNX Runtime infers them itself.
+    for output in model.graph.output:
+        for dimension in output.type.tensor_type.shape.dim:
+            dimension.Clear()
+    return model

@@ -1,0 +1,70 @@
+"""Checks a runtime against the checkpoint, at batch sizes and lengths that no trace has seen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from export.calibration import self_play
+from model_core.errors import PersonaError
+from model_core.network.network import Network
+from model_core.runtime.interface import Floats
+from model_core.runtime.runtime import Runtime, pad
+from model_core.tokenizer import BOS, EOS, join_turns
+
+TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.05}
+"""The most that a pair's log-probabilities may differ on average over its tokens, in nats."""
+PAIRS = 11
+
+
+class Reference:
+    """Pairs that the network sampled, and their log-probabilities as training computes them."""
+
+    @torch.no_grad()
+    def __init__(self, network: Network) -> None:
+        settings, sizes = network.blueprint.architecture, network.blueprint.personas.sizes
+        *rounds, replies = (replies for replies, _ in self_play(network, PAIRS))
+        talk = [token for turns in rounds for turn in turns for token in turn]
+        posts = [[], talk * settings.window, *rounds[-1][2:]]  # the shortest, the longest, and usual ones
+        self.sources = [join_turns([post], settings.window)[0] for post in posts]
+        self.replies = [[*reply, EOS] for reply in replies]
+        persona = (torch.rand(PAIRS, len(sizes)) * torch.tensor(sizes)).long()
+        noise, target = torch.randn(PAIRS, settings.latent_size), torch.from_numpy(pad(self.replies))
+        self.personas, self.noise = persona.tolist(), noise.numpy()
+        context, condition = network.encode(torch.from_numpy(pad(self.sources)), persona)
+        z = None if network.latent is None else network.latent.prior(condition).draw(noise)
+        logits = network.vocabulary(network.features(context, network.start(condition, z), target))
+        self.log_probs = [
+            part.numpy() for part in logits.log_softmax(-1).split([len(r) for r in self.replies])
+        ]
+
+    def check(self, runtime: Runtime) -> float:
+        """The worst pair's difference. Raises if it is beyond the tolerance."""
+        backend = runtime.backend
+        worst = float(np.max(list(self._differences(runtime))))
+        if not worst <= TOLERANCES[backend.precision]:
+            raise PersonaError(
+                f"The {backend.name} {backend.precision} graphs disagree with the checkpoint by {worst:.3g} nats a token "
+                f"(the limit is {TOLERANCES[backend.precision]}), so no bundle was written."
+            )
+        return worst
+
+    def _differences(self, runtime: Runtime) -> Iterator[float]:
+        def encode(rows: Sequence[int]):
+            return runtime.encode(
+                [self.sources[r] for r in rows], [self.personas[r] for r in rows], self.noise[rows]
+            )
+
+        joined = runtime.join(encode([0]), runtime.join(encode([*range(1, 8)]), encode([*range(8, PAIRS)])))
+        for rows in ([*range(PAIRS)], [3], [9, 0, 4, 4]):
+            state = runtime.select(joined, np.array(rows))
+            followed = runtime.follow(state, [self.replies[row] for row in rows])[0]
+            first = runtime.step(state, np.full((len(rows), 5), BOS), np.zeros((len(rows), 5), np.int64), 2)
+            for place, row in enumerate(rows):
+                exact: Floats = self.log_probs[row]
+                gaps = [
+                    followed[place, : len(exact)] - exact[np.arange(len(exact)), self.replies[row]],
+                    first.log_probs[place, -1] - exact[0, first.best[place, -1]],
+                    first.log_probs[place, -1, :1] - exact[0].max(),
+                ]
+                yield float(np.abs(np.concatenate(gaps)).mean())

@@ -1,0 +1,45 @@
+"""The network as the CPU serves it: int8 products and a screened vocabulary."""
+
+import copy
+
+import torch
+from torch import nn
+
+from export.calibration import calibrate
+from export.int8 import Int8Embedding, Int8Linear
+from export.screening import ScreenedVocabulary, fit_screen
+from export.sweep import CellSweep
+from model_core.network.encoder import Sweep
+from model_core.network.network import Network
+from model_core.torch_runtime.graphs import Graphs, WholeVocabulary
+
+SHORTLIST = 2048
+"""Output units scored at each step, an eighth of them for groups of rare tokens."""
+SMALL_LAYER = 10_000
+"""A product with fewer weights stays in fp32: rounding its inputs would cost more than it saves."""
+
+
+def default_shortlist(network: Network) -> int:
+    return SHORTLIST if network.vocabulary.out_features > 3 * SHORTLIST else 0
+
+
+@torch.no_grad()
+def quantize(original: Network, shortlist: int) -> Graphs:
+    """`shortlist` 0 scores the whole vocabulary at every step."""
+    network = copy.deepcopy(original, {id(original.blueprint): original.blueprint})
+    for number, (name, module) in enumerate(list(network.named_modules())):
+        if isinstance(module, Sweep):
+            network.set_submodule(name, CellSweep(module, number))
+    inputs, features = calibrate(network, 768 if shortlist else 96)
+    vocabulary = network.vocabulary
+    for name, module in list(network.named_modules()):
+        per_token = name.startswith(("encoder", "decoder", "readout", "vocabulary"))
+        if isinstance(module, nn.Linear) and per_token and module.weight.numel() >= SMALL_LAYER:
+            network.set_submodule(name, Int8Linear(module.weight, module.bias, inputs[module]))
+    network.set_submodule("embedding", Int8Embedding(network.embedding.weight))
+    head: nn.Module = WholeVocabulary(network.vocabulary)
+    if shortlist:
+        screen = fit_screen(vocabulary, features, shortlist, shortlist // 8)
+        layer = Int8Linear(screen.weight, screen.bias, inputs[vocabulary])
+        head = ScreenedVocabulary(screen.shortlist, layer, shortlist, head, vocabulary.out_features)
+    return Graphs(network, head)

@@ -1,0 +1,65 @@
+"""A bundle's files and its manifest."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from model_core.checkpoint import FORMAT, MODEL, check_format
+from model_core.errors import PersonaError
+
+MANIFEST = "manifest.json"
+TORCHSCRIPT = "torchscript.pt"
+
+
+def onnx_file(graph: str, precision: str) -> str:
+    """The graphs that only move state about hold no weights, and serve every precision."""
+    return f"{graph}.{precision}.onnx" if graph in ("encode", "step") else f"{graph}.onnx"
+
+
+def write_manifest(folder: Path) -> None:
+    files = {path.name: _digest(path) for path in sorted(folder.iterdir())}
+    manifest = {"format": FORMAT, "version": _version(files), "files": files}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each of the bundle's files, by name."""
+    if not (folder / MANIFEST).is_file():
+        if (folder / MODEL).is_file():
+            raise PersonaError(
+                f"{folder} has no {MANIFEST}. If it is a run: persona export {folder} --out BUNDLE"
+            )
+        raise PersonaError(f"There is no bundle at {folder}. Give a folder that `persona export` wrote.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        check_format(folder, manifest["format"])
+        files = dict(manifest["files"])
+        if manifest["version"] == _version(files):
+            return files
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise _damaged(folder, f"{MANIFEST} cannot be read")
+
+
+def verify(folder: Path) -> str:
+    """Check every file against the manifest, and return the bundle's content hash."""
+    files = read_manifest(folder)
+    for name, digest in files.items():
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+        if _digest(folder / name) != digest:
+            raise _damaged(folder, f"{name} does not match the manifest")
+    return _version(files)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _version(files: dict[str, str]) -> str:
+    return hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _damaged(folder: Path, cause: str) -> PersonaError:
+    return PersonaError(f"The bundle {folder} is damaged: {cause}. Export or copy it again.")

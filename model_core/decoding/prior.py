@@ -1,0 +1,33 @@
+"""How likely a reply's opening is with no post and no persona: the measure of a generic reply."""
+
+import numpy as np
+
+from model_core.runtime.interface import Flags, Floats, Ints
+from model_core.runtime.runtime import Runtime, State
+
+
+class Prior:
+    """Follows the beams of a cohort's newest requests, each for its first few steps."""
+
+    def __init__(self, runtime: Runtime, blank: State) -> None:
+        self._runtime, self._blank = runtime, blank
+        self._state = blank
+        self.count = 0
+
+    def add(self, count: int) -> None:
+        state = self._blank if count == 1 else self._runtime.select(self._blank, np.zeros(count, np.int64))
+        self._state = self._runtime.join(self._state, state) if self.count else state
+        self.count += count
+
+    def keep(self, kept: Flags) -> None:
+        """`kept` covers the whole cohort, whose last requests are those followed here."""
+        rows = kept[len(kept) - self.count :].nonzero()[0]
+        if 0 < len(rows) < self.count:
+            self._state = self._runtime.select(self._state, rows)
+        self.count = len(rows)
+
+    def step(self, tokens: Ints, parents: Ints, candidates: Ints) -> Floats:
+        newest = slice(-self.count, None)
+        step = self._runtime.step(self._state, tokens[newest], parents[newest], 1, candidates[newest])
+        self._state = step.state
+        return step.probed

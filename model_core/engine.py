@@ -1,0 +1,168 @@
+"""A loaded bundle that answers requests."""
+
+import codecs
+import logging
+import os
+from collections import deque
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from model_core import __version__
+from model_core.bundle import read_manifest, verify
+from model_core.checkpoint import Blueprint
+from model_core.decoding.blocklist import BlockList
+from model_core.decoding.search import Hypothesis, Search, Searcher
+from model_core.decoding.strategies import Task
+from model_core.errors import PersonaError, RequestError, UnknownModel, valid_ones
+from model_core.jobs import Job as Job
+from model_core.jobs import make_job, persona_fields
+from model_core.options import EngineOptions
+from model_core.personas import FIELDS, fold
+from model_core.request import Candidate, ExplainedToken, Reply, Request
+from model_core.runtime.loading import open_backend
+from model_core.runtime.runtime import Runtime
+
+log = logging.getLogger("persona")
+
+Outcome = Reply | RequestError
+
+
+class Engine:
+    def __init__(self, folder: Path, options: EngineOptions | None = None) -> None:
+        options = options or EngineOptions()
+        self.name = Path(os.path.abspath(folder)).name  # noqa: PTH100 - a link keeps its own name
+        files, self.version = read_manifest(folder), verify(folder)
+        self.blueprint = Blueprint.load(folder)
+        block_list = BlockList.read(options.block_list, options.block_extra)
+        backend = open_backend(folder, options)
+        if read_manifest(folder) != files:
+            raise PersonaError(f"The bundle {folder} was replaced while it was loading. Load it again.")
+        self.searcher = Searcher(Runtime(backend, self.blueprint), block_list)
+        self.max_batch = 512 if backend.device == "cuda" else 64
+        self._setup = {"device": backend.device, "runtime": backend.name, "precision": backend.precision}
+        self._identity = repr((__version__, self.name, self.version, self._setup, block_list.digest))
+        log.info(
+            "Loaded %s (%s): %s in %s on %s",
+            self.name,
+            self.version,
+            backend.name,
+            backend.precision,
+            backend.device,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        personas, settings = self.blueprint.personas, self.blueprint.architecture
+        return {
+            "name": self.name,
+            "version": self.version,
+            "kind": personas.kind,
+            "cvae": settings.cvae,
+            "speakers": [{"id": id_, "name": name} for id_, name in enumerate(personas.speakers.labels, 1)],
+            "attributes": {key: list(values.labels) for key, values in personas.attributes.items()},
+            "history": settings.history,
+            "window": settings.window,
+            "explains": any(self.blueprint.insight),
+            **self._setup,
+        }
+
+    def prepare(self, request: Request) -> Job:
+        return make_job(request, self.blueprint, self._identity)
+
+    def batch(self) -> "Batch":
+        return Batch(self)
+
+    def answer(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """Posts of like length run together, so that little of the work is padding."""
+        waiting = deque(sorted(dict.fromkeys(jobs), key=lambda job: len(job.task.source)))
+        batch, outcomes = self.batch(), {}
+        while waiting or batch:
+            if waiting and len(batch) <= self.max_batch // 2:
+                batch.add([waiting.popleft() for _ in range(min(len(waiting), self.max_batch - len(batch)))])
+            outcomes.update(batch.step())
+        return [outcomes[job] for job in jobs]
+
+    def warm_up(self) -> None:
+        for count in (1, 2):
+            self.answer([self.prepare(Request(post="Hello")) for _ in range(count)])
+
+    def reply(self, job: Job, ranked: Sequence[Hypothesis]) -> Outcome:
+        if not ranked:
+            return RequestError("No reply fits the length limits and the block list. Loosen one of them.")
+        picked = ranked[min(job.pick, len(ranked)) - 1]
+        return Reply(
+            response=picked.text,
+            candidates=[
+                Candidate(text=text, score=round(score, 4), finish_reason="stop" if ended else "length")
+                for text, score, _, ended in ranked[: job.n]
+            ],
+            model=self.name,
+            version=self.version,
+            seed=job.task.seed,
+            truncated=job.truncated,
+            explain=self._explain(job.task, picked.tokens) if job.explain else None,
+        )
+
+    def _explain(self, task: Task, tokens: list[int]) -> list[ExplainedToken]:
+        """A character spelled in several tokens is shown at its last."""
+        has_weights, has_gate = self.blueprint.insight
+        insight = self.searcher.runtime.follow(self.searcher.encode([task]), [tokens])[1][0]
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        texts = [decoder.decode(self.blueprint.tokenizer.piece(token)) for token in tokens]
+        shown = [place for place, text in enumerate(texts) if text.strip()]
+        texts[shown[0]] = texts[shown[0]].lstrip()
+        texts[shown[-1]] = texts[shown[-1]].rstrip()
+        return [
+            ExplainedToken(
+                text=text,
+                attributes=dict(zip(self.blueprint.personas.attributes, values, strict=False))
+                if has_weights
+                else None,
+                gate=values[-1] if has_gate else None,
+            )
+            for text, values in list(zip(texts, insight.astype(float).round(4).tolist(), strict=True))[
+                shown[0] : shown[-1] + 1
+            ]
+            if text
+        ]
+
+
+class Batch:
+    """The jobs now running on an engine. For one thread; after an exception, make a new one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._search = engine, Search(engine.searcher)
+        self._jobs: dict[Task, Job] = {}
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def add(self, jobs: Sequence[Job]) -> None:
+        self._jobs |= {job.task: job for job in jobs}
+        self._search.add(job.task for job in jobs)
+
+    def drop(self, jobs: Iterable[Job]) -> None:
+        self._search.drop({job.task for job in jobs if self._jobs.pop(job.task, None)})
+
+    def step(self) -> list[tuple[Job, Outcome]]:
+        """Take one decoder step, and return the jobs that it finished."""
+        finished = [(self._jobs.pop(task), ranked) for task, ranked in self._search.step()]
+        return [(job, self._engine.reply(job, ranked)) for job, ranked in finished]
+
+
+def choose_engine(engines: Sequence[Engine], request: Request) -> Engine:
+    """The model named, or else the first that takes the persona fields given."""
+    if request.model is not None:
+        for engine in engines:
+            if fold(engine.name) == fold(request.model):
+                return engine
+        names = [engine.name for engine in engines]
+        raise UnknownModel(f"Unknown model {request.model[:64]!r}. {valid_ones(request.model, names)}")
+    given = persona_fields(request)
+    for engine in engines:
+        if all(name in FIELDS[engine.blueprint.personas.kind] for name in given):
+            return engine
+    taken = (
+        f"{e.name} takes {' and '.join(FIELDS[e.blueprint.personas.kind]) or 'no persona'}" for e in engines
+    )
+    raise RequestError(f"No loaded model takes {' with '.join(given)}: {'; '.join(taken)}.")

@@ -1,0 +1,100 @@
+"""From a request to work for search: every field is used or refused."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from model_core.checkpoint import Blueprint
+from model_core.decoding.strategies import Beam, Sample, Strategy, Task
+from model_core.errors import RequestError
+from model_core.personas import FIELDS
+from model_core.request import Request
+from model_core.tokenizer import join_turns
+
+BEAM_SIZE = 3
+DRAWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    task: Task
+    n: int
+    pick: int
+    explain: bool
+    truncated: bool
+    engine: str | None
+    """What the engine adds to the cache key. None when the reply is not to be cached."""
+
+    @cached_property
+    def key(self) -> str | None:
+        """A hash of all that the reply depends on."""
+        return self.engine and hashlib.sha256(repr(self).encode()).hexdigest()
+
+
+def persona_fields(request: Request) -> list[str]:
+    return [name for name in ("profile", "speaker", "addressee") if getattr(request, name) is not None]
+
+
+def make_job(request: Request, blueprint: Blueprint, engine: str) -> Job:
+    _refuse_unusable(request, blueprint)
+    settings, sampled = blueprint.architecture, request.strategy == "sample"
+    persona = blueprint.personas.resolve(request.profile, request.speaker, request.addressee)
+    history = [turn for turn in request.history or () if turn.strip()]
+    turns = [*history[-settings.history :], request.post]
+    source, cut = join_turns(
+        [blueprint.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window
+    )
+    least = request.min_length or 1
+    most = request.max_length or max(least, settings.reply_length)
+    if least > most:
+        raise RequestError(f"min_length ({least}) is above max_length ({most}). Lower it.")
+    n, pick = request.n or 1, request.pick or 1
+    fresh = sampled and request.seed is None
+    task = Task(
+        source,
+        persona,
+        _strategy(request.strategy, max(DRAWS, n, pick) if sampled else request.beam_size or BEAM_SIZE),
+        most,
+        least,
+        secrets.randbits(32) if fresh else request.seed or 0,
+        request.temperature or Task.temperature,
+        request.top_p or Task.top_p,
+    )
+    return Job(
+        task,
+        n,
+        pick,
+        bool(request.explain),
+        cut or len(history) > settings.history,
+        None if fresh else engine,
+    )
+
+
+@cache
+def _strategy(name: str | None, width: int) -> Strategy:
+    return {"paper": Strategy, "sample": Sample}.get(name or "beam", Beam)(width)
+
+
+def _refuse_unusable(request: Request, blueprint: Blueprint) -> None:
+    kind, settings = blueprint.personas.kind, blueprint.architecture
+    for name in persona_fields(request):
+        if name not in FIELDS[kind]:
+            raise RequestError(
+                f"A {kind} model takes no {name}. It takes: {', '.join(FIELDS[kind]) or 'no persona'}."
+            )
+    if request.history and not settings.history:
+        raise RequestError("This model was trained without history. Leave out history.")
+    if request.explain and not any(blueprint.insight):
+        raise RequestError("explain needs a model with attention fusion or PAB. Leave out explain.")
+    if request.strategy == "sample":
+        if request.beam_size is not None:
+            raise RequestError("beam_size does not apply to the sample strategy. Leave it out.")
+        return
+    for name in ("temperature", "top_p"):
+        if getattr(request, name) is not None:
+            raise RequestError(f'{name} applies only to sampling. Add "strategy": "sample", or leave it out.')
+    if request.seed and not settings.cvae:
+        raise RequestError(
+            'seed changes nothing in beam search without a CVAE. Add "strategy": "sample", or leave it out.'
+        )

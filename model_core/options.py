@@ -1,0 +1,45 @@
+"""How and where a bundle is run."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from model_core.errors import PersonaError
+
+Device = Literal["auto", "cpu", "cuda"]
+RuntimeName = Literal["auto", "onnx", "torchscript"]
+Precision = Literal["auto", "int8", "fp32", "fp16"]
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    device: Device = "auto"
+    runtime: RuntimeName = "auto"
+    precision: Precision = "auto"
+    threads: int | None = None
+    block_list: Path | None = None
+    """Replaces the built-in block list."""
+    block_extra: Path | None = None
+    """Adds to the block list."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("device", Device), ("runtime", RuntimeName), ("precision", Precision)):
+            if getattr(self, name) not in get_args(choices):
+                raise PersonaError(
+                    f"Unknown {name} {getattr(self, name)!r}. Valid: {', '.join(get_args(choices))}."
+                )
+        if self.threads is not None and self.threads < 1:
+            raise PersonaError(f"threads is {self.threads}; it must be at least 1.")
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may use: its affinity, capped by a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
+        if (cgroup / files[0]).is_file():
+            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
+            if quota not in ("max", "-1"):
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores

@@ -1,0 +1,74 @@
+"""Choosing a backend for a bundle."""
+
+import ctypes
+import logging
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from model_core.errors import PersonaError
+from model_core.options import EngineOptions, usable_cores
+from model_core.runtime.interface import Backend
+
+log = logging.getLogger("persona")
+
+PRECISIONS = {  # the first is the default
+    ("onnx", "cpu"): ("int8", "fp32"),
+    ("onnx", "cuda"): ("fp32",),
+    ("torchscript", "cpu"): ("fp32",),
+    ("torchscript", "cuda"): ("fp16", "fp32"),
+}
+
+
+def open_backend(folder: Path, options: EngineOptions) -> Backend:
+    if options.device != "auto":
+        return _open_on(options.device, folder, options)
+    if gpu_present():
+        try:
+            return _open_on("cuda", folder, options)
+        except PersonaError as error:
+            log.warning("Using the CPU, though there is a GPU: %s", error)
+    return _open_on("cpu", folder, options)
+
+
+def gpu_present() -> bool:
+    """Asks the driver, so that a machine without a GPU never pays for importing torch."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return bool(driver.cuInit(0) == 0)
+
+
+def _open_on(device: str, folder: Path, options: EngineOptions) -> Backend:
+    if device == "cuda" and not gpu_present():
+        raise PersonaError(
+            "CUDA did not load: there is no NVIDIA driver or no visible GPU. Use --device cpu."
+        )
+    runtime = options.runtime
+    if runtime == "auto":
+        runtime = "torchscript" if device == "cuda" and _torch_has_cuda() else "onnx"
+    offered = PRECISIONS[runtime, device]
+    precision = offered[0] if options.precision == "auto" else options.precision
+    if precision not in offered:
+        raise PersonaError(f"{runtime} on {device} has no {precision}. Use {' or '.join(offered)}.")
+    threads = options.threads or usable_cores()
+    if runtime == "onnx":
+        from model_core.runtime.onnx_backend import BoundOnnxBackend, OnnxBackend
+
+        return (BoundOnnxBackend if device == "cuda" else OnnxBackend)(folder, precision, threads)
+    if find_spec("torch") is None or (device == "cuda" and not _torch_has_cuda()):
+        raise PersonaError(
+            f"TorchScript needs a build of torch that runs on {device}: pip install '.[torch]'"
+        )
+    from model_core.torch_runtime.torchscript import open_torchscript
+
+    return open_torchscript(folder, device, precision, threads)
+
+
+def _torch_has_cuda() -> bool:
+    if find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

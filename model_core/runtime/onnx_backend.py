@@ -1,0 +1,86 @@
+"""The graphs on ONNX Runtime."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from model_core.bundle import onnx_file
+from model_core.errors import PersonaError
+from model_core.runtime.interface import GRAPHS
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+SMALL_GRAPH = 4 << 20
+
+
+class OnnxBackend:
+    """Keeps the state in NumPy arrays, which ONNX Runtime reads in place."""
+
+    name = "onnx"
+
+    def __init__(self, folder: Path, precision: str, threads: int, device: str = "cpu") -> None:
+        self.device, self.precision = device, precision
+        self._sessions = {
+            graph: self._open(folder / onnx_file(graph, precision), graph, threads) for graph in GRAPHS
+        }
+        self._outputs = {graph: list(signature.outputs) for graph, signature in GRAPHS.items()}
+        # Export drops an input that a model has no use for.
+        self._inputs = {
+            graph: [(used.name, GRAPHS[graph].inputs.index(used.name)) for used in session.get_inputs()]
+            for graph, session in self._sessions.items()
+        }
+
+    def _open(self, path: Path, graph: str, threads: int) -> onnxruntime.InferenceSession:
+        if not path.is_file():
+            raise PersonaError(
+                f"The bundle has no {path.name}. Write a full one: persona export {path.parent} --out NEW"
+            )
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        options.intra_op_num_threads = threads if path.stat().st_size > SMALL_GRAPH else 1
+        options.enable_mem_pattern = False  # it would keep a plan for every combination of sizes
+        # Each session has its own threads, and those that spin while idle take cores from the others.
+        if graph == "step":
+            options.add_session_config_entry("session.intra_op.spin_duration_us", "500")
+        else:
+            options.add_session_config_entry("session.force_spinning_stop", "1")
+        providers = [(CUDA, {"use_tf32": 0}), CPU] if self.device == "cuda" else [CPU]
+        session = onnxruntime.InferenceSession(path, options, providers=providers)
+        if self.device == "cuda" and CUDA not in session.get_providers():
+            raise PersonaError(
+                "ONNX Runtime did not load CUDA. It needs CUDA 13 and cuDNN 9: pip install '.[cuda]'"
+            )
+        session.disable_fallback()
+        return session
+
+    def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
+        feeds = {name: inputs[place] for name, place in self._inputs[graph]}
+        outputs: Sequence[Any] = self._sessions[graph].run(self._outputs[graph], feeds)
+        return outputs
+
+
+class BoundOnnxBackend(OnnxBackend):
+    """Keeps the state on the device, through IOBinding."""
+
+    def __init__(self, folder: Path, precision: str, threads: int, device: str = "cuda") -> None:
+        if device == "cuda":
+            if CUDA not in onnxruntime.get_available_providers():
+                raise PersonaError("This ONNX Runtime has no CUDA provider. Replace it with onnxruntime-gpu.")
+            onnxruntime.preload_dlls()
+        super().__init__(folder, precision, threads, device)
+
+    def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
+        session, kept = self._sessions[graph], len(GRAPHS[graph].kept)
+        binding = session.io_binding()
+        for name, place in self._inputs[graph]:
+            if isinstance(inputs[place], np.ndarray):
+                binding.bind_cpu_input(name, inputs[place])
+            else:
+                binding.bind_ortvalue_input(name, inputs[place])
+        for place, name in enumerate(self._outputs[graph]):
+            binding.bind_output(name, self.device if place < kept else "cpu")
+        session.run_with_iobinding(binding)
+        outputs = binding.get_outputs()
+        return [*outputs[:kept], *(output.numpy().copy() for output in outputs[kept:])]

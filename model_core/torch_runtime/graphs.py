@@ -1,0 +1,81 @@
+"""The step interface's four graphs, written once for eager torch, TorchScript and ONNX."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from model_core.network.decoder import Context
+from model_core.network.network import Network
+from model_core.runtime.interface import IGNORED
+
+
+class WholeVocabulary(nn.Module):
+    """Scores every token."""
+
+    def __init__(self, vocabulary: nn.Module) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+
+    def forward(self, features: Tensor, k: int, probes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """features [..., size] -> the k best tokens, their log-probabilities, and those of the probes."""
+        log_probs = self.vocabulary(features).float().log_softmax(-1)
+        values, best = log_probs.topk(k)
+        return best, values, log_probs.gather(-1, probes)
+
+
+class Graphs(nn.Module):
+    """model_core.runtime.interface names the arguments and results."""
+
+    def __init__(self, network: Network, head: nn.Module | None = None) -> None:
+        super().__init__()
+        self.network = network
+        self.head = head or WholeVocabulary(network.vocabulary)
+        self.eval()
+
+    def encode(self, source: Tensor, persona: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+        network = self.network
+        context, condition = network.encode(source, persona)
+        z = None if network.latent is None else network.latent.prior(condition).draw(noise)
+        return *context, network.start(condition, z).squeeze(1)
+
+    def step(
+        self, tokens: Tensor, parents: Tensor, slots: Tensor, probes: Tensor, *state: Tensor
+    ) -> tuple[Tensor, ...]:
+        network, (*context, hidden) = self.network, state
+        word = network.decoder.word_input(network.embedding(tokens))
+        stepped = network.decoder(word, F.embedding(parents, hidden), Context(*context))
+        features, gate = network.readout(stepped.output, stepped.persona)
+        parts = [part for part in (stepped.weights, gate) if part is not None]
+        insight = torch.cat(parts, -1) if parts else features[..., :0]
+        return stepped.state.flatten(0, 1), *self.head(features, slots.shape[0], probes), insight.float()
+
+    def select(self, rows: Tensor, places: Tensor, beyond: Tensor, *context: Tensor) -> tuple[Tensor, ...]:
+        memory, keys, padding, vectors = context
+        padding = F.embedding(places, padding.reshape(-1, 1)).squeeze(3).masked_fill(beyond, IGNORED)
+        return *(F.embedding(places, part.flatten(0, 2)) for part in (memory, keys)), padding, vectors[rows]
+
+    def join(self, *states: Tensor) -> tuple[Tensor, ...]:
+        half = len(states) // 2
+        return tuple(torch.cat(pair) for pair in zip(states[:half], states[half:], strict=True))
+
+
+@torch.no_grad()
+def example_inputs(graphs: Graphs) -> dict[str, tuple[Tensor, ...]]:
+    """Inputs to trace each graph with: 2 requests, 3 beams and 5 source tokens."""
+    blueprint = graphs.network.blueprint
+
+    def ones(*shape: int) -> Tensor:
+        return torch.ones(shape, dtype=torch.long)
+
+    encode = (
+        ones(2, 5),
+        ones(2, len(blueprint.personas.sizes)),
+        torch.zeros(2, blueprint.architecture.latent_size),
+    )
+    state = graphs.encode(*encode)
+    return {
+        "encode": encode,
+        "step": (ones(2, 3), ones(2, 3), ones(4), ones(2, 3, 6), *state),
+        "select": (ones(3), ones(3, 1, 7), ones(7).bool(), *state[:-1]),
+        "join": (*state, *(part.clone() for part in state)),
+    }
