@@ -7,7 +7,14 @@ from model_core.errors import PersonaError
 
 Format = Literal["auto", "table", "messages", "convokit", "personaldialog", "convai2", "script"]
 
-LEAST = {"max_speakers": 1, "max_values": 1, "buckets": 2, "max_held_out": 1, "vocabulary_size": 300}
+LEAST = {
+    "max_speakers": 1,
+    "max_values": 1,
+    "buckets": 2,
+    "max_held_out": 1,
+    "seed": 0,
+    "vocabulary_size": 300,
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class DataSettings:
     """In a table of pairs, the column that holds who wrote the post."""
     skip_malformed: bool = False
     """Drop and count malformed rows. Otherwise the first one stops the command."""
+    tool_calls: bool = False
+    """In chat messages, read a tool call as the text `name(arguments)`. Otherwise it is dropped."""
     attributes: tuple[str, ...] = ()
     """The columns, of the speakers table or of each line, that make a profile. Empty: all of the table's."""
     merges: dict[str, dict[str, str]] = field(default_factory=dict)

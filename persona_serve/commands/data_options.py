@@ -32,6 +32,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "encoding": (str, "The encoding of text files, if not UTF-8: cp1252, utf-16, shift_jis."),
     "sheet": (str, "The sheet to read, in a workbook that has several."),
     "format": (Format, "The files' format, if it is not recognised."),
+    "tool_calls": (bool, "In chat messages, read tool calls as text instead of dropping them."),
     "skip_malformed": (bool, "Drop and count malformed rows instead of stopping."),
 }
 

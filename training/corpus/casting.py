@@ -1,5 +1,6 @@
 """Who replies in each pair: the personas of a corpus, and each pair's row of ids."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,19 +15,35 @@ from training.data_settings import DataSettings
 from training.readers.source import Attributes
 
 SPEAKER = "speaker"
+WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")  # as pandas saves a column of integers with gaps
 PAIRS_PER_REPLY = 500
 """The threshold for folding is at most one reply in this many pairs, so a small corpus keeps everyone."""
 
 
 @dataclass(frozen=True)
 class Cast:
-    """Each voice's speaker and attribute values, as the files spell them. "" is not given."""
+    """Each voice's speaker and attribute values, after merging. "" is not given."""
 
     speakers: list[str]
     attributes: dict[str, list[str]]
+    merges: dict[str, dict[str, str]]
+    """For `speaker` or an attribute, the new name of each folded old one."""
 
 
-def cast_voices(voices: Sequence[Voice], table: Mapping[str, Attributes], wanted: Sequence[str]) -> Cast:
+def cast_voices(voices: Sequence[Voice], table: Mapping[str, Attributes], settings: DataSettings) -> Cast:
+    columns = _attribute_columns(voices, table)
+    keys = [_key(name, list(columns), "--attributes") for name in settings.attributes if name.strip()]
+    merges = {
+        _key(key, [SPEAKER, *columns], "data.merges"): {fold(old): new for old, new in names.items()}
+        for key, names in settings.merges.items()
+    }
+    speakers = _merged([speaker for speaker, _ in voices], merges.get(SPEAKER, {}))
+    return Cast(
+        speakers, {key: _merged(columns[key], merges.get(key, {})) for key in keys or columns}, merges
+    )
+
+
+def _attribute_columns(voices: Sequence[Voice], table: Mapping[str, Attributes]) -> dict[str, list[str]]:
     """Join the speakers table to the voices. Where both give a value, the line's own wins."""
     spelled: dict[str, str] = {}
     columns: dict[str, list[str]] = {}
@@ -35,48 +52,69 @@ def cast_voices(voices: Sequence[Voice], table: Mapping[str, Attributes], wanted
             if key not in columns:
                 first = spelled.setdefault(fold(key), key)
                 columns[key] = columns.get(first) or [""] * len(voices)
-            if value.strip():
-                columns[key][index] = value
-    keys = [_key(name, list(spelled.values()), "--attributes") for name in wanted] or spelled.values()
-    return Cast([speaker for speaker, _ in voices], {key: columns[key] for key in keys})
+            if text := value.strip():
+                columns[key][index] = WHOLE_NUMBER.sub(r"\1", text)
+    return {key: columns[key] for key in spelled.values()}
+
+
+def _merged(values: list[str], merges: Mapping[str, str]) -> list[str]:
+    names = {value: " ".join(merges.get(fold(value), value).split()) for value in set(values)}
+    return [names[value] for value in values]
 
 
 def _key(name: str, keys: Sequence[str], setting: str) -> str:
     for key in keys:
         if fold(key) == fold(name):
             return key
-    raise PersonaError(f"{setting} names {name!r}, which the data does not have. {valid_ones(name, keys)}")
+    hint = valid_ones(name, keys) if keys else "Check the column's name, or pass --speakers."
+    raise PersonaError(f"{setting} names {name!r}, which the data does not have. {hint}")
 
 
 def choose_personas(
-    cast: Cast, replies: Ints, settings: DataSettings, kind: Kind | None, base: Personas | None
+    cast: Cast, replier: Ints, poster: Ints, settings: DataSettings, kind: Kind | None, base: Personas | None
 ) -> Personas:
-    """The personas for a cast whose voices each give this many replies."""
-    named = any(speaker.strip() for speaker in cast.speakers)
+    """The personas for pairs with these voices."""
     if base is None:
-        base = Personas(
-            kind or ("profile" if cast.attributes else "speaker-addressee" if named else "seq2seq")
-        )
+        base = Personas(kind or _suitable_kind(cast, poster))
     elif kind not in (None, base.kind):
         raise PersonaError(f"The model to continue is a {base.kind} model, not {kind}. Leave out --model.")
-    keys = [SPEAKER, *cast.attributes]
-    merges = {_key(key, keys, "data.merges"): value for key, value in settings.merges.items()}
-    edges = {_key(key, keys[1:], "data.edges"): value for key, value in settings.edges.items()}
-    least = min(settings.min_replies, int(replies.sum()) // PAIRS_PER_REPLY)
+    least = max(1, min(settings.min_replies, len(replier) // PAIRS_PER_REPLY))
     if base.kind == "profile":
-        attributes = {}
-        for key, (column, known) in _profile_columns(cast, base).items():
-            rules = Rules(
-                settings.max_values, least, merges.get(column, {}), edges.get(column, ()), settings.buckets
-            )
-            attributes[key] = choose(_tally(cast.attributes.get(column, []), replies), rules, known)
-        return Personas("profile", attributes=attributes)
+        return Personas("profile", attributes=_attributes(cast, replier, settings, least, base))
     if base.kind == "seq2seq":
         return base
-    if not named and not base.speakers.labels:
+    if not any(cast.speakers) and not base.speakers.labels:
         raise PersonaError("The data names no speakers. Pass --speaker-column, or --model seq2seq.")
-    rules = Rules(settings.max_speakers, least, merges.get(SPEAKER, {}))
-    return Personas(base.kind, choose(_tally(cast.speakers, replies), rules, base.speakers))
+    counts = tally(cast.speakers, replier)
+    if base.kind == "speaker-addressee":  # someone who is often answered needs an id too
+        counts |= tally(cast.speakers, poster)
+    rules = Rules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
+    return Personas(base.kind, choose(counts, rules, base.speakers))
+
+
+def _suitable_kind(cast: Cast, poster: Ints) -> Kind:
+    if cast.attributes:
+        return "profile"
+    return (
+        "speaker-addressee"
+        if tally(cast.speakers, poster)
+        else "speaker"
+        if any(cast.speakers)
+        else "seq2seq"
+    )
+
+
+def _attributes(
+    cast: Cast, replier: Ints, settings: DataSettings, least: int, base: Personas
+) -> dict[str, Choices]:
+    edges = {_key(key, list(cast.attributes), "data.edges"): value for key, value in settings.edges.items()}
+    attributes = {}
+    for key, (column, known) in _profile_columns(cast, base).items():
+        merges = cast.merges.get(column, {})
+        rules = Rules(key, settings.max_values, least, merges, edges.get(column, ()), settings.buckets)
+        counts = tally(cast.attributes[column], replier) if column in cast.attributes else {}
+        attributes[key] = choose(counts, rules, known)
+    return attributes
 
 
 def _profile_columns(cast: Cast, base: Personas) -> dict[str, tuple[str, Choices]]:
@@ -95,10 +133,12 @@ def _profile_columns(cast: Cast, base: Personas) -> dict[str, tuple[str, Choices
     return {key: (columns.get(fold(key), key), values) for key, values in base.attributes.items()}
 
 
-def _tally(values: Sequence[str], replies: Ints) -> Counter[str]:
+def tally(values: Sequence[str], voices: Ints) -> Counter[str]:
+    """How often each given value occurs among some voices."""
     counts: Counter[str] = Counter()
-    for value, count in zip(values, replies.tolist(), strict=False):
-        counts[value] += count
+    for value, count in zip(values, np.bincount(voices, minlength=len(values)).tolist(), strict=True):
+        if value and count:
+            counts[value] += count
     return counts
 
 
@@ -108,15 +148,15 @@ def persona_rows(cast: Cast, personas: Personas, replier: Ints, poster: Ints) ->
         columns = {fold(key): values for key, values in cast.attributes.items()}
         absent = [""] * len(cast.speakers)
         places = [
-            ids_of(columns.get(fold(key), absent), choices)[replier]
+            _ids(columns.get(fold(key), absent), choices)[replier]
             for key, choices in personas.attributes.items()
         ]
     else:
-        ids = ids_of(cast.speakers, personas.speakers)
+        ids = _ids(cast.speakers, personas.speakers)
         places = [ids[voices] for voices in (replier, poster)[: len(FIELDS[personas.kind])]]
     return np.stack(places, axis=1) if places else np.zeros((len(replier), 0), np.int32)
 
 
-def ids_of(values: Sequence[str], choices: Choices) -> Ints:
+def _ids(values: Sequence[str], choices: Choices) -> Ints:
     ids = {value: choices.find(value) or NOT_GIVEN for value in set(values)}
     return np.array([ids[value] for value in values], np.int32)

@@ -1,7 +1,7 @@
 """Read files and pair their turns. `persona inspect` shows the result and `prepare` tokenises it."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ import numpy as np
 
 from model_core.errors import PersonaError
 from model_core.personas import Kind, Personas, fold
-from training.corpus.casting import SPEAKER, Cast, cast_voices, choose_personas, persona_rows
+from training.corpus.casting import Cast, cast_voices, choose_personas, persona_rows
 from training.corpus.split import shuffle_keys
 from training.corpus.transcript import Ints, Transcript
 from training.data_settings import DataSettings
+from training.readers.formats import data_files, read_turns
+from training.readers.messages import TOOL_CALL
 from training.readers.source import NOBODY, Dropped, Source
-from training.readers.tables import read_speakers, read_table
+from training.readers.speakers import read_speakers
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,30 @@ def read_pairs(
 ) -> Iterator[Pairing]:
     """The pairs of some files. Their texts are in a nameless file in `scratch` until the block ends."""
     dropped = Dropped()
-    table = read_speakers(Source(speakers, settings, dropped)) if speakers else {}
-    sources = [Source(path, settings, dropped) for path in paths]
+    sources = [Source(path, settings, dropped) for path in data_files(paths, speakers)]
     with tempfile.TemporaryFile(dir=scratch) as spool:
         transcript = Transcript(spool)
         for source in sources:
-            transcript.add(source, read_table(source))
-        cast = cast_voices(list(transcript.voices), table, settings.attributes)
-        parents, voice = transcript.parents(), transcript.voice
+            transcript.add(source, read_turns(source))
+        if not len(transcript):
+            raise _no_pairs(sources)
+        parents = transcript.parents()
+        cast = _cast(transcript, speakers and Source(speakers, settings, dropped), settings)
         replies = _replies(transcript, parents, cast, settings)
         if not len(replies):
-            reasons = "".join(f" Dropped: {count} x {reason}." for reason, count in dropped.counts.items())
-            raise PersonaError(f"The data has no pairs: no conversation has two turns in a row.{reasons}")
-        counts = np.bincount(voice[replies], minlength=len(cast.speakers))
-        personas = choose_personas(cast, counts, settings, kind, base)
-        persona = persona_rows(cast, personas, voice[replies], voice[parents[replies]])
+            raise _no_pairs(sources)
+        replier, poster = transcript.voice[replies], transcript.voice[parents[replies]]
+        personas = choose_personas(cast, replier, poster, settings, kind, base)
+        persona = persona_rows(cast, personas, replier, poster)
         keys = shuffle_keys(transcript.conversation, transcript.checksum, settings.seed)
         keys = keys[transcript.conversation[replies]]
         yield Pairing(transcript, sources, dropped, cast, personas, parents, replies, persona, keys)
+
+
+def _cast(transcript: Transcript, speakers: Source | None, settings: DataSettings) -> Cast:
+    voices = list(transcript.voices)
+    table = read_speakers(speakers, {fold(name) for name, _ in voices} - {""}) if speakers else {}
+    return cast_voices(voices, table, settings)
 
 
 def _replies(transcript: Transcript, parents: Ints, cast: Cast, settings: DataSettings) -> Ints:
@@ -73,16 +81,26 @@ def _replies(transcript: Transcript, parents: Ints, cast: Cast, settings: DataSe
     transcript.drop("no post or reply", np.flatnonzero(alone))
     if settings.self_replies:
         return replies
-    merges = next((names for key, names in settings.merges.items() if fold(key) == SPEAKER), {})
-    person = _people(cast.speakers, merges)[transcript.voice]
-    same = (person[replies] == person[parents[replies]]) & (person[replies] > 0)
+    numbers = {"": 0}  # by name, since two speakers who both become `other` are still two people
+    people = np.array([numbers.setdefault(fold(name), len(numbers)) for name in cast.speakers], np.int32)
+    replier, poster = people[transcript.voice[replies]], people[transcript.voice[parents[replies]]]
+    same = (replier == poster) & (replier > 0)
     transcript.drop("follows the same speaker", replies[same])
     return replies[~same]
 
 
-def _people(speakers: Sequence[str], merges: Mapping[str, str]) -> Ints:
-    """A number for each voice's speaker, before rare ones become `other`. 0 is nobody in particular."""
-    renamed = {fold(old): fold(new) for old, new in merges.items()}
-    numbers = {"": 0}
-    names = (renamed.get(name, name) for name in map(fold, speakers))
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+def _no_pairs(sources: list[Source]) -> PersonaError:
+    dropped = sources[0].dropped
+    reasons = "".join(
+        f"\n  dropped {count} x {reason}, first at {dropped.places[reason][0]}"
+        for reason, count in dropped.counts.most_common()
+    )
+    fix = (
+        "Pass --tool-calls to read tool calls as text."
+        if dropped.counts[TOOL_CALL]
+        else "Check the columns and --format."
+    )
+    return PersonaError(
+        f"The data has no pairs: no usable turn follows another in its conversation. "
+        f"{sources[0].path} was read as: {sources[0].reading}. {fix}{reasons}"
+    )

@@ -3,24 +3,30 @@
 import hashlib
 import json
 import os
-import tempfile
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from model_core.checkpoint import Blueprint
 from model_core.personas import Kind
+from model_core.storage import staged_folder
 from model_core.tokenizer import Tokenizer
 from training.corpus.corpus import SUMMARY, TOKENIZER, Corpus, Ints
 from training.corpus.pairing import Pairing, read_pairs
 from training.corpus.split import split_pairs
 from training.corpus.transcript import Transcript
 from training.data_settings import DataSettings
+from training.readers.convokit import speakers_file
+from training.readers.formats import data_files
+from training.readers.source import suffix_of
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same files and settings would give other arrays."""
 SAMPLE_TURNS = 300_000
 SAMPLE_CHARACTERS = 30_000_000
@@ -36,25 +42,26 @@ def prepare(
     base: Blueprint | None = None,
 ) -> Corpus:
     """With `base`, the corpus keeps that model's tokenizer and ids, and appends new speakers and values."""
-    fingerprint = _fingerprint(paths, speakers, settings, kind, base)
+    fingerprint = _fingerprint(data_files(paths, speakers), speakers, settings, kind, base)
     folder = store / fingerprint
     if folder.is_dir():
         return Corpus(folder)
     store.mkdir(parents=True, exist_ok=True)
-    with (
-        read_pairs(paths, speakers, settings, kind, base.personas if base else None, store) as pairing,
-        tempfile.TemporaryDirectory(prefix=f".{fingerprint}.", dir=store) as scratch,
-    ):
-        stage = Path(scratch, "corpus")
-        stage.mkdir()
-        _write_arrays(stage, pairing, settings, base.tokenizer if base else None)
-        summary = {
-            "fingerprint": fingerprint,
-            "personas": asdict(pairing.personas),
-            "dropped": pairing.dropped.counts,
-        }
-        (stage / SUMMARY).write_text(json.dumps(summary))
-        _publish(stage, folder)
+    with FileLock(store / f".{fingerprint}.lock"):
+        if not folder.is_dir():  # else another process prepared it while this one waited
+            with (
+                read_pairs(
+                    paths, speakers, settings, kind, base.personas if base else None, store
+                ) as pairing,
+                _staged(folder) as stage,
+            ):
+                _write_arrays(stage, pairing, settings, base.tokenizer if base else None)
+                summary = {
+                    "fingerprint": fingerprint,
+                    "personas": asdict(pairing.personas),
+                    "dropped": pairing.dropped.counts,
+                }
+                (stage / SUMMARY).write_text(json.dumps(summary))
     return Corpus(folder)
 
 
@@ -66,7 +73,11 @@ def _fingerprint(
     base: Blueprint | None,
 ) -> str:
     model = base and [asdict(base.personas), hashlib.sha256(base.tokenizer.model).hexdigest()]
-    files = [_digest(path) for path in paths], speakers and _digest(speakers)
+    tables = [speakers, *map(speakers_file, paths)]
+    files = (
+        [(suffix_of(path), _digest(path)) for path in paths],
+        [table and _digest(table) for table in tables],
+    )
     described = json.dumps([VERSION, files, asdict(settings), kind, model])
     return hashlib.sha256(described.encode()).hexdigest()[:20]
 
@@ -93,7 +104,7 @@ def _write_arrays(
 
 def _sample(pairing: Pairing, replies: Ints, seed: int) -> list[str]:
     """Random turns of the training pairs, each at most once."""
-    generator = np.random.default_rng(abs(seed))
+    generator = np.random.default_rng(seed)
     replies = generator.choice(replies, min(len(replies), SAMPLE_TURNS), replace=False)
     turns = np.stack([pairing.parents[replies], replies], axis=1).ravel()
     turns = turns[np.sort(np.unique(turns, return_index=True)[1])][:SAMPLE_TURNS]
@@ -119,13 +130,13 @@ def _write_tokens(folder: Path, transcript: Transcript, tokenizer: Tokenizer) ->
     np.save(folder / "offsets", offsets)
 
 
-def _publish(stage: Path, folder: Path) -> None:
-    """Move a finished corpus into place, unless another process, which may be reading it, was first."""
-    for path in stage.iterdir():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-    try:
-        stage.rename(folder)
-    except OSError:
-        if not folder.is_dir():
-            raise
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    """A staged folder that first clears away the stages, perhaps gigabytes, of killed attempts."""
+    for stale in folder.parent.glob(f".{folder.name}.*/"):
+        shutil.rmtree(stale)
+    with staged_folder(folder) as stage:
+        yield stage
+        for path in stage.iterdir():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())

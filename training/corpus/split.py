@@ -19,7 +19,7 @@ LARGEST_HELD_OUT = 0.25
 def shuffle_keys(conversation: Ints, checksum: Ints, seed: int) -> Ints:
     """For each conversation, a random number that depends only on its turns' texts and the seed."""
     keys = np.zeros(conversation.max() + 1, np.uint64)
-    mixed = checksum.astype(np.uint64) + np.random.default_rng(abs(seed)).integers(2**63, dtype=np.uint64)
+    mixed = checksum.astype(np.uint64) + np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64
         mixed ^= mixed >> np.uint64(30)
         mixed *= np.uint64(multiplier)

@@ -18,6 +18,10 @@ PREVIOUS = -2
 PLACES_KEPT = 5
 
 
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 class Turn(NamedTuple):
     """One thing said. Turns with equal `conversation` in one source belong together, adjacent or not."""
 
@@ -58,7 +62,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        return suffix_of(self.path)
 
     def place(self, line: int) -> str:
         return f"{self.path}, {self.unit} {line}"

@@ -1,0 +1,127 @@
+"""A header and rows of text, whatever kind of file holds the table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from model_core.errors import PersonaError, valid_ones
+from model_core.personas import fold
+from training.readers.delimited import DELIMITERS, Row, delimited_rows
+from training.readers.records import RECORDS, as_text, read_records
+from training.readers.source import Source
+from training.readers.workbooks import WORKBOOKS, sheets
+
+Score = Callable[[list[str]], int]
+"""How many of the expected columns a row names."""
+
+HEADER_WITHIN = 30
+SAMPLE_ROWS = 1000
+
+
+@dataclass
+class Grid:
+    header: list[str]
+    sample: list[list[str]]
+    """The first whole rows."""
+    rows: Iterator[Row]
+    """Rows as wide as the header, none of them empty. Cells of None mark a malformed row that was skipped."""
+
+
+def open_grid(source: Source, score: Score, sheet: str | None = None) -> Grid:
+    if source.suffix in RECORDS:
+        header, rows = _from_records(source)
+    else:
+        candidate = _sheet(source, score, sheet) if source.suffix in WORKBOOKS else _delimited(source, score)
+        header, rows = _below_header(source, candidate, score)
+    if not header:
+        raise PersonaError(f"{source.path} is empty.")
+    head = list(islice(rows, SAMPLE_ROWS))
+    sample = [cells for _, cells in head if cells and len(cells) >= len(header)]
+    return Grid(header, sample, _checked(source, chain(head, rows), len(header)))
+
+
+def header_score(source: Source, score: Score) -> int:
+    """The score of the likeliest header of a text file."""
+    return _find_header(list(islice(_delimited(source, score), HEADER_WITHIN)), score)[0]
+
+
+def _delimited(source: Source, score: Score) -> Iterator[Row]:
+    lines = source.lines()
+    head = list(islice(lines, HEADER_WITHIN))
+    delimiter = max(DELIMITERS, key=lambda mark: _find_header(list(delimited_rows(head, mark)), score)[:2])
+    return delimited_rows(chain(head, lines), delimiter)
+
+
+def _sheet(source: Source, score: Score, wanted: str | None) -> Iterator[Row]:
+    book = sheets(source)
+    if wanted:
+        for name, rows in book.items():
+            if fold(name) == fold(wanted):
+                return rows
+        raise PersonaError(f"{source.path} has no sheet {wanted!r}. {valid_ones(wanted, book)}")
+    heads = {name: list(islice(rows, HEADER_WITHIN)) for name, rows in book.items()}
+    found = {name: _find_header(head, score)[:2] for name, head in heads.items()}
+    if len(tables := [name for name in book if found[name][0] and found[name][1] > 1]) > 1:
+        raise PersonaError(
+            f"{source.path} has such a table in several sheets: {', '.join(map(repr, tables))}. "
+            "Choose the conversations with --sheet, or save each sheet as a file of its own."
+        )
+    name = max(tables or book, key=found.__getitem__)
+    return chain(heads[name], book[name])
+
+
+def _find_header(head: list[Row], score: Score) -> tuple[int, int, int]:
+    """The score, width and position of the row that names most columns, or else of the first widest."""
+    best, widest = (0, 0, 0), 0
+    for position, (_, cells) in enumerate(head):
+        width = sum(bool(cell.strip()) for cell in cells or ())
+        points = score(cells or [])
+        if points == 1 and width <= widest:
+            points = 0  # somebody said "text", in a table whose header has other names
+        widest = max(widest, width)
+        if points > best[0] or (points == best[0] and width > best[1] and best[1] < 2):
+            best = (points, width, position)
+    return best
+
+
+def _below_header(source: Source, rows: Iterator[Row], score: Score) -> tuple[list[str], Iterator[Row]]:
+    head = list(islice(rows, HEADER_WITHIN))
+    _, width, position = _find_header(head, score)
+    if not width:
+        return [], rows
+    for line, cells in head[:position]:
+        if cells is None or "".join(cells).strip():
+            source.drop("above the header", line)
+    header = [" ".join(cell.split()) for cell in head[position][1] or ()]
+    while not header[-1]:
+        header.pop()
+    below = chain(head[position + 1 :], rows)
+    if source.suffix in WORKBOOKS:  # there, a cell past the last column is a note, not a shifted text
+        below = chain((line, cells and cells[: len(header)]) for line, cells in below)
+    return header, below
+
+
+def _from_records(source: Source) -> tuple[list[str], Iterator[Row]]:
+    records = read_records(source)
+    head = list(islice(records, SAMPLE_ROWS))
+    header = list(dict.fromkeys(key for _, record in head for key in record or ()))
+    rows = (
+        (line, [] if record is None else [as_text(record.get(key)) for key in header])
+        for line, record in chain(head, records)
+    )
+    return header, rows
+
+
+def _checked(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
+    for line, cells in rows:
+        if cells is None:
+            source.malformed(line, 'a quote (") is not closed, or is not doubled inside a quoted cell')
+        elif not cells:  # a record that has been reported already
+            cells = None
+        elif not "".join(cells).strip():
+            continue
+        elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+            hint = " (a text that holds the delimiter needs quotes around it)" if len(cells) > width else ""
+            source.malformed(line, f"the row has {len(cells)} cells and the header {width}{hint}")
+            cells = None
+        yield line, cells
