@@ -1,0 +1,70 @@
+"""The routes and the middleware, put together."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from model_core import __version__
+from model_core.errors import RequestError
+from service import chat_completions, health, page, respond
+from service.dispatcher import Dispatcher
+from service.errors import OPENAI_PREFIX, error_response
+from service.middleware import HEALTH_ROUTES, Observe, RequireKey
+from service.models import Models
+from service.settings import MAX_BODY, Settings
+
+
+def create_app(
+    models: Models, dispatcher: Dispatcher, settings: Settings, draining: Callable[[], bool]
+) -> FastAPI:
+    app = (KeyedApp if settings.api_key else FastAPI)(
+        title="persona-serve",
+        version=__version__,
+        description=f"In-character replies. A request body holds at most {MAX_BODY} bytes.",
+        docs_url=None,  # both documentation pages load scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={RequestError: _refuse, HTTPException: _refuse},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    respond.add_routes(app, models, dispatcher, settings)
+    health.add_routes(app, draining)
+    chat_completions.add_routes(app, models, dispatcher, settings)
+    page.add_routes(app)
+    # Innermost first: a browser's preflight carries no key, and every answer is counted.
+    if settings.api_key:
+        app.add_middleware(RequireKey, key=settings.api_key.get_secret_value())
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    app.add_middleware(Observe, access_log=settings.access_log)
+    return app
+
+
+async def _refuse(http: Request, error: RequestError | HTTPException) -> Response:
+    return error_response(http.scope["path"], error)
+
+
+class KeyedApp(FastAPI):
+    """Its schema tells of the key, which is checked before FastAPI sees a request."""
+
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path in schema["paths"].keys() - HEALTH_ROUTES:
+            shape = "OpenAIError" if path.startswith(OPENAI_PREFIX) else "Error"
+            content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{shape}"}}}
+            for operation in schema["paths"][path].values():
+                operation["security"] = [{"key": []}]
+                operation["responses"]["401"] = {"description": "No key, or a wrong one.", "content": content}
+        return schema

@@ -1,0 +1,280 @@
+"""OpenAI's chat API, under /v1, for the front ends and SDKs that speak it."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from fastapi import FastAPI
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.responses import Response
+
+from model_core.engine import Engine
+from model_core.errors import RequestError, UnknownModel, valid_ones
+from model_core.personas import FIELDS, fold
+from model_core.request import (
+    MAX_BEAM,
+    MAX_CHARACTERS,
+    MAX_SEED,
+    MAX_TOKENS,
+    MAX_TURNS,
+    Name,
+    Number,
+    Reply,
+    Request,
+    describe_errors,
+    parse_request,
+)
+from service.dispatcher import Dispatcher
+from service.errors import OpenAIError, json_response
+from service.models import Models
+from service.routing import FAILURES, add_post, documented
+from service.settings import Settings
+
+STARTED = int(time.time())
+
+
+class Lenient(BaseModel):
+    """Front ends send fields that mean nothing here."""
+
+    model_config = ConfigDict(extra="ignore", strict=True)
+
+
+class Part(Lenient):
+    text: str | None = None
+
+
+class Message(Lenient):
+    role: str = Field(description="Only user and assistant messages are read.")
+    content: str | list[Part] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return " ".join(part.text for part in self.content if part.text)
+        return self.content or ""
+
+
+class StreamOptions(Lenient):
+    include_usage: bool | None = None
+
+
+class Chat(Lenient):
+    """Other fields are accepted and ignored, as are those of these that the model cannot use."""
+
+    model: str = Field(max_length=1024, description="NAME, NAME:SPEAKER or NAME:KEY=VALUE,KEY=VALUE.")
+    messages: list[Message] = Field(
+        min_length=1,
+        fail_fast=True,
+        description=f"The last user message is the post, of at most {MAX_CHARACTERS} characters.",
+    )
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    n: int | None = Field(None, ge=1, le=MAX_BEAM, description="Most choices returned.")
+    temperature: Number | None = Field(None, ge=0, le=10, description="Above 0: sample. Else beam search.")
+    top_p: Number | None = Field(None, ge=0, le=1)
+    max_tokens: int | None = Field(None, description=f"More than {MAX_TOKENS} counts as {MAX_TOKENS}.")
+    max_completion_tokens: int | None = Field(None, description="The newer name of max_tokens.")
+    seed: int | None = Field(None, description="A negative one counts as left out.")
+    speaker: Name | int | None = None
+    addressee: Name | int | None = None
+    profile: dict[Name, Name | bool | int | Number | None] | None = Field(None, max_length=256)
+
+
+class AssistantMessage(BaseModel):
+    role: Literal["assistant"] = "assistant"
+    content: str
+
+
+class Choice(BaseModel):
+    index: int
+    message: AssistantMessage
+    finish_reason: Literal["stop", "length"]
+
+
+class Usage(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+
+
+class Completion(BaseModel):
+    id: str
+    object: Literal["chat.completion"] = "chat.completion"
+    created: int
+    model: str
+    system_fingerprint: str = Field(description="The bundle's content hash.")
+    choices: list[Choice]
+    usage: Usage
+
+
+class ModelCard(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = Field(STARTED, description="When the service started.")
+    owned_by: str = "persona-serve"
+
+
+class ModelCards(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[ModelCard]
+
+
+def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: Settings) -> None:
+    async def chat_completion(chat: Chat) -> Response:
+        """Reply to the last user message."""
+        engine, persona = _find(models.engines, chat.model)
+        request = parse_request(
+            _turns(chat, engine) | _persona(chat, engine, persona) | _search(chat, engine)
+        )
+        reply = Reply.model_validate_json(await dispatcher.answer(engine, request))
+        completion = _completion(chat, reply, _usage(engine, request, reply))
+        if not chat.stream:
+            return json_response(completion)
+        events = [*map(json.dumps, _chunks(chat, completion)), "[DONE]"]
+        return Response("".join(f"data: {event}\n\n" for event in events), media_type="text/event-stream")
+
+    async def list_chat_models() -> ModelCards:
+        """Each model, alone and with each of its speakers or attribute values."""
+        return ModelCards(data=[ModelCard(id=name) for engine in models.engines for name in _names(engine)])
+
+    async def get_chat_model(name: str) -> ModelCard:
+        """Whether a name, with its persona, can be used as `model`."""
+        _find(models.engines, name)
+        return ModelCard(id=name)
+
+    failures = documented(*FAILURES, shape=OpenAIError)
+    # A 4XX entry keeps FastAPI from adding its own 422, which these routes never send.
+    failures["4XX"] = failures.pop(422)
+    add_post(
+        app,
+        "/v1/chat/completions",
+        chat_completion,
+        _parse_chat,
+        settings.timeout,
+        response_model=Completion,
+        responses={200: {"content": {"text/event-stream": {}}}, **failures},
+    )
+    app.add_api_route("/v1/models", list_chat_models)
+    app.add_api_route("/v1/models/{name:path}", get_chat_model, responses={"4XX": failures[404]})
+
+
+def _parse_chat(body: bytes) -> Chat:
+    try:
+        return Chat.model_validate_json(body)
+    except ValidationError as error:
+        raise RequestError(describe_errors(error.errors(), Chat.model_fields)) from None
+
+
+def _names(engine: Engine) -> list[str]:
+    personas = engine.blueprint.personas
+    values = [f"{key}={value}" for key, values in personas.attributes.items() for value in values.labels]
+    choices = {"seq2seq": (), "profile": values}.get(personas.kind, personas.speakers.labels)
+    return [engine.name, *(f"{engine.name}:{choice}" for choice in choices)]
+
+
+def _find(engines: Sequence[Engine], model: str) -> tuple[Engine, dict[str, Any]]:
+    """The engine and the persona fields that a model name spells."""
+    engine, text = _split(engines, model)
+    personas = engine.blueprint.personas
+    if not text:
+        return engine, {}
+    if personas.kind == "seq2seq":
+        raise UnknownModel(f"The model {engine.name!r} has no personas. Leave out the colon and the rest.")
+    profile = _profile(text) if personas.kind == "profile" else None
+    try:
+        personas.resolve(profile, text, None)
+    except RequestError as error:
+        raise UnknownModel(str(error)) from None
+    return engine, {"profile": profile} if profile else {"speaker": text}
+
+
+def _split(engines: Sequence[Engine], model: str) -> tuple[Engine, str]:
+    """The engine, and what follows its name. Both may hold a colon."""
+    parts = model.split(":")
+    for engine in sorted(engines, key=lambda engine: -len(engine.name)):
+        count = engine.name.count(":") + 1
+        if fold(":".join(parts[:count])) == fold(engine.name):
+            return engine, ":".join(parts[count:])
+    known = [engine.name for engine in engines]
+    raise UnknownModel(f"Unknown model {model[:64]!r}. {valid_ones(model, known)}")
+
+
+def _profile(text: str) -> dict[str, str]:
+    """Read `key=value,key=value`. A comma with no `=` after it is part of a value: place=Paris, Texas."""
+    profile: dict[str, str] = {}
+    key = ""
+    for part in text.split(","):
+        if "=" in part or not profile:
+            key, _, value = part.partition("=")
+            profile[key] = value
+        else:
+            profile[key] += f",{part}"
+    return profile
+
+
+def _persona(chat: Chat, engine: Engine, named: dict[str, Any]) -> dict[str, Any]:
+    """The persona in the model's name, with the chat's own fields laid over it."""
+    fields = {name: getattr(chat, name) for name in FIELDS[engine.blueprint.personas.kind]}
+    if fields.get("profile"):
+        fields["profile"] = named.get("profile", {}) | fields["profile"]
+    return named | {name: value for name, value in fields.items() if value not in (None, {})}
+
+
+def _turns(chat: Chat, engine: Engine) -> dict[str, Any]:
+    spoken = [message for message in chat.messages if message.role in ("user", "assistant")]
+    while spoken and spoken[-1].role != "user":
+        spoken.pop()
+    if not spoken or not (post := spoken.pop().text).strip():
+        raise RequestError("messages: There is nothing to reply to. End with a user message that has text.")
+    if len(post) > MAX_CHARACTERS:
+        raise RequestError(
+            f"messages: The last user message is over {MAX_CHARACTERS} characters. Shorten it."
+        )
+    earlier = [text[-MAX_CHARACTERS:] for message in spoken if (text := message.text).strip()]
+    read = min(engine.blueprint.architecture.history, MAX_TURNS)
+    return {"post": post, "history": earlier[-read:] if read and earlier else None}
+
+
+def _search(chat: Chat, engine: Engine) -> dict[str, Any]:
+    fields: dict[str, Any] = {"n": chat.n}
+    if (limit := chat.max_completion_tokens or chat.max_tokens or 0) > 0:
+        fields["max_length"] = min(limit, MAX_TOKENS)
+    if sampled := chat.temperature and chat.top_p != 0:
+        fields |= {"strategy": "sample", "temperature": chat.temperature, "top_p": chat.top_p}
+    if chat.seed is not None and chat.seed >= 0 and (sampled or engine.blueprint.architecture.cvae):
+        fields["seed"] = chat.seed % (MAX_SEED + 1)
+    return fields
+
+
+def _usage(engine: Engine, request: Request, reply: Reply) -> Usage:
+    encode = engine.blueprint.tokenizer.encode
+    prompt = sum(len(encode(turn)) for turn in [*(request.history or ()), request.post])
+    completion = sum(len(encode(candidate.text)) for candidate in reply.candidates)
+    return Usage(prompt_tokens=prompt, completion_tokens=completion, total_tokens=prompt + completion)
+
+
+def _completion(chat: Chat, reply: Reply, usage: Usage) -> Completion:
+    choices = [
+        Choice(index=index, message=AssistantMessage(content=one.text), finish_reason=one.finish_reason)
+        for index, one in enumerate(reply.candidates)
+    ]
+    return Completion(
+        id=f"chatcmpl-{uuid.uuid4().hex}",
+        created=int(time.time()),
+        model=chat.model,
+        system_fingerprint=reply.version,
+        choices=choices,
+        usage=usage,
+    )
+
+
+def _chunks(chat: Chat, completion: Completion) -> Iterator[dict[str, Any]]:
+    """Search knows its best reply only at the end, so each choice's text comes in one piece."""
+    head = completion.model_dump(exclude={"choices", "usage"}) | {"object": "chat.completion.chunk"}
+    for choice in completion.choices:
+        for delta, reason in (choice.message.model_dump(), None), ({}, choice.finish_reason):
+            yield head | {"choices": [{"index": choice.index, "delta": delta, "finish_reason": reason}]}
+    if chat.stream_options and chat.stream_options.include_usage:
+        yield head | {"choices": [], "usage": completion.usage.model_dump()}

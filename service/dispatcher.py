@@ -1,0 +1,114 @@
+"""A valid request's way: look in the cache, share or schedule the work, keep the reply."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from model_core.engine import Engine, Job
+from model_core.errors import RequestError
+from model_core.request import Reply, Request
+from service import metrics
+from service.cache import choose_cache
+from service.errors import ModelFailure, Overloaded
+from service.scheduler import Result, Scheduler, Work
+from service.settings import Settings
+
+Outcome = bytes | RequestError | ModelFailure
+"""A reply's JSON, or why there is none."""
+
+
+@dataclass(slots=True)
+class Flight:
+    """One computation and all who wait for it."""
+
+    work: Work
+    waiters: set[asyncio.Future[Outcome]] = field(default_factory=set)
+
+
+class Dispatcher:
+    """Runs on the event loop. Cancelling a call drops the work that nobody else waits for."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._cache = choose_cache(settings)
+        self._scheduler = Scheduler(self._land)
+        self._capacity = {False: settings.queue_size, True: settings.batch_queue_size}
+        self._flights: dict[object, Flight] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._cache.open()
+        self._scheduler.start()
+        try:
+            yield
+        finally:
+            self._scheduler.stop()
+            await self._cache.close()
+
+    async def answer(self, engine: Engine, request: Request) -> bytes:
+        [outcome] = await self.answer_all([Work(engine, engine.prepare(request), bulk=False)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def answer_all(self, works: Sequence[Work]) -> list[Outcome]:
+        """The works are of one call, which is admitted whole or not at all."""
+        keys = [work.job.key for work in works if work.job.key and _identity(work) not in self._flights]
+        found = dict(zip(keys, await self._cache.get(keys), strict=True)) if keys else {}
+        hits = [found.get(work.job.key or "") for work in works]
+        misses = [work for work, hit in zip(works, hits, strict=True) if hit is None]
+        computed = iter(await self._compute(misses) if misses else ())
+        metrics.HITS.inc(len(works) - len(misses))
+        return [hit or next(computed) for hit in hits]
+
+    async def _compute(self, works: Sequence[Work]) -> list[Outcome]:
+        self._launch(works)
+        loop = asyncio.get_running_loop()
+        seats = [(self._flights[_identity(work)], loop.create_future()) for work in works]
+        for flight, waiter in seats:
+            flight.waiters.add(waiter)
+        try:
+            return [await waiter for _, waiter in seats]
+        except asyncio.CancelledError:
+            for flight, waiter in seats:
+                self._leave(flight, waiter)
+            raise
+
+    def _launch(self, works: Sequence[Work]) -> None:
+        new = {key: work for work in works if (key := _identity(work)) not in self._flights}
+        if new:
+            bulk = works[0].bulk
+            if self._scheduler.queued(bulk) + len(new) > self._capacity[bulk]:
+                raise Overloaded
+            self._flights.update((key, Flight(work)) for key, work in new.items())
+            self._scheduler.submit(list(new.values()))
+        metrics.MISSES.inc(sum(work.job.key is not None for work in new.values()))
+        metrics.SHARED.inc(len(works) - len(new))
+
+    def _leave(self, flight: Flight, waiter: asyncio.Future[Outcome]) -> None:
+        flight.waiters.discard(waiter)
+        key = _identity(flight.work)
+        if not flight.waiters and self._flights.get(key) is flight:
+            del self._flights[key]
+            self._scheduler.cancel(flight.work)
+
+    def _land(self, finished: list[tuple[Work, Result]]) -> None:
+        for work, result in finished:
+            outcome = self._keep(work.job, result) if isinstance(result, Reply) else result
+            key = _identity(work)
+            if key in self._flights and self._flights[key].work is work:
+                for waiter in self._flights.pop(key).waiters:
+                    if not waiter.done():
+                        waiter.set_result(outcome)
+
+    def _keep(self, job: Job, reply: Reply) -> bytes:
+        body = reply.model_dump_json().encode()
+        if job.key:
+            # Inside a JSON string every quote is escaped, so no text can match.
+            self._cache.put(job.key, body.replace(b'"cached":false', b'"cached":true', 1))
+        return body
+
+
+def _identity(work: Work) -> object:
+    """Equal for works that can share a computation. A single request never waits in the batch queue."""
+    return work.job.key or work.job, work.bulk

@@ -1,0 +1,29 @@
+"""The playground's files."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse
+
+FOLDER = Path(__file__).parent / "playground"
+TYPES = {"index.html": "text/html", "playground.js": "text/javascript", "playground.css": "text/css"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+def add_routes(app: FastAPI) -> None:
+    @app.get("/playground/{name}", include_in_schema=False)
+    async def file(name: str) -> FileResponse:
+        if name not in TYPES:
+            raise HTTPException(404)
+        return FileResponse(FOLDER / name, media_type=TYPES[name], headers=HEADERS)
+
+    @app.get("/", include_in_schema=False)
+    async def index() -> FileResponse:
+        return await file("index.html")
