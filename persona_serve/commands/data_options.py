@@ -61,5 +61,5 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
 def _parameter(name: str) -> inspect.Parameter:
     kind, description = FLAGS[name]
     option = typer.Option("--" + name.replace("_", "-"), help=description, rich_help_panel=PANEL)
-    annotation = Annotated[kind | None, option]
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

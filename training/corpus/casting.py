@@ -1,6 +1,5 @@
 """Who replies in each pair: the personas of a corpus, and each pair's row of ids."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +8,12 @@ import numpy as np
 
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import FIELDS, NOT_GIVEN, Choices, Kind, Personas, fold
-from training.corpus.choices import Rules, choose
+from training.corpus.choices import Rules, choose, without_zero_fraction
 from training.corpus.transcript import Ints, Voice
 from training.data_settings import DataSettings
 from training.readers.source import Attributes
 
 SPEAKER = "speaker"
-WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")  # as pandas saves a column of integers with gaps
 PAIRS_PER_REPLY = 500
 """The threshold for folding is at most one reply in this many pairs, so a small corpus keeps everyone."""
 
@@ -53,7 +51,7 @@ def _attribute_columns(voices: Sequence[Voice], table: Mapping[str, Attributes])
                 first = spelled.setdefault(fold(key), key)
                 columns[key] = columns.get(first) or [""] * len(voices)
             if text := value.strip():
-                columns[key][index] = WHOLE_NUMBER.sub(r"\1", text)
+                columns[key][index] = without_zero_fraction(text)
     return {key: columns[key] for key in spelled.values()}
 
 

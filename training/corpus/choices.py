@@ -79,6 +79,12 @@ def _quantiles(counts: Mapping[str, int], rules: Rules) -> list[float]:
     )
 
 
+def without_zero_fraction(value: str) -> str:
+    """31 for 31.0, which is how pandas saves whole numbers in a column with gaps."""
+    number = _number(value) if "." in value else None
+    return f"{number:.0f}" if number is not None and number.is_integer() else value
+
+
 def _number(value: str) -> float | None:
     try:
         return number if math.isfinite(number := float(value)) else None

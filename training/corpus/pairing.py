@@ -56,7 +56,7 @@ def read_pairs(
         if not len(transcript):
             raise _no_pairs(sources)
         parents = transcript.parents()
-        cast = _cast(transcript, speakers and Source(speakers, settings, dropped), settings)
+        cast = _cast(transcript, Source(speakers, settings, dropped) if speakers else None, settings)
         replies = _replies(transcript, parents, cast, settings)
         if not len(replies):
             raise _no_pairs(sources)
@@ -86,7 +86,7 @@ def _replies(transcript: Transcript, parents: Ints, cast: Cast, settings: DataSe
     replier, poster = people[transcript.voice[replies]], people[transcript.voice[parents[replies]]]
     same = (replier == poster) & (replier > 0)
     transcript.drop("follows the same speaker", replies[same])
-    return replies[~same]
+    return np.extract(~same, replies)
 
 
 def _no_pairs(sources: list[Source]) -> PersonaError:

@@ -121,7 +121,7 @@ def _usable(raw: str | None, source: Source, line: int) -> str:
     if len(raw) > LONGEST_TURN:
         source.drop("text too long", line)
         return ""
-    text = " ".join(raw.split())
+    text = " ".join(raw.replace("\0", "").split())
     if not text:
         source.drop("empty text", line)
     return text

@@ -1,6 +1,7 @@
 """Which column of a table holds what."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -45,7 +46,7 @@ class Columns:
     attributes: list[int]
 
     def describe(self, header: list[str]) -> str:
-        roles = {
+        roles: dict[str, Sequence[int | None]] = {
             "conversation": self.conversation,
             "addressee": [self.addressee],
             "post": [self.post],

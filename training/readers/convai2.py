@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from training.readers.source import Source, Turn
 
-NUMBERED = re.compile(r" *(\d{1,6}) (.*)")
-PERSONA = re.compile(r"\s*(your|partner['’]s) persona:", re.IGNORECASE)
+NUMBERED = re.compile(r"\s*(\d{1,6})[^\S\t](.*)")
+PERSONA = re.compile(r"\s*(your|partner['’]s)\spersona:", re.IGNORECASE)
 SILENCE = "__SILENCE__"
 
 

@@ -71,7 +71,10 @@ def _sheet(source: Source, score: Score, wanted: str | None) -> Iterator[Row]:
 
 
 def _find_header(head: list[Row], score: Score) -> tuple[int, int, int]:
-    """The score, width and position of the row that names most columns, or else of the first widest."""
+    """The score, width and position of the first row that names columns, or else that has several cells.
+
+    A later row takes its place only by being wider, as a header is wider than a title.
+    """
     best, widest = (0, 0, 0), 0
     for position, (_, cells) in enumerate(head):
         width = sum(bool(cell.strip()) for cell in cells or ())
@@ -79,7 +82,8 @@ def _find_header(head: list[Row], score: Score) -> tuple[int, int, int]:
         if points == 1 and width <= widest:
             points = 0  # somebody said "text", in a table whose header has other names
         widest = max(widest, width)
-        if points > best[0] or (points == best[0] and width > best[1] and best[1] < 2):
+        named_first = points > best[0] == 0
+        if named_first or (points >= best[0] and width > best[1] and (points or best[1] < 2)):
             best = (points, width, position)
     return best
 

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +82,9 @@ class Source:
         opener = gzip.open if self.path.suffix.lower() == ".gz" else open
         try:
             with opener(self.path, "rt", encoding=encoding) as file:
-                for line in file:
-                    if "\0" in line:
-                        raise UnicodeError
+                if "\0" in (first := file.readline()):  # UTF-16 or a binary file can be valid UTF-8
+                    raise UnicodeError
+                for line in chain([first], file):
                     # Files joined by `cat` have byte-order marks past the first line too.
                     yield line.removeprefix("\ufeff")
         except UnicodeError:

@@ -1,6 +1,7 @@
 """Tables with a row for each turn, or for each post and its response."""
 
 from collections.abc import Hashable, Iterator
+from unicodedata import normalize
 
 from training.data_settings import DataSettings
 from training.readers.columns import ColumnFinder, Columns, holds_speech, roles_named
@@ -48,7 +49,7 @@ def _keyed_rows(
             source.drop("repeated header", line)
             part = f"\0{line}"  # another file starts here, with ids of its own
         elif any(ids := [cells[at].strip() for at in columns.conversation]) or not ids:
-            key = "\0".join(ids) + part
+            key = normalize("NFKC", "\0".join(ids)) + part
             yield key, line, cells
         else:
             source.malformed(line, f"the {grid.header[columns.conversation[0]]!r} cell is empty")
