@@ -8,13 +8,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from model_core import __version__
 from model_core.errors import RequestError
 from service import chat_completions, health, page, respond
 from service.dispatcher import Dispatcher
 from service.errors import OPENAI_PREFIX, error_response
-from service.middleware import HEALTH_ROUTES, Observe, RequireKey
+from service.middleware import HEALTH_ROUTES, Observe, RequireKey, Shed
 from service.models import Models
 from service.settings import MAX_BODY, Settings
 
@@ -29,6 +30,11 @@ def create_app(
         docs_url=None,  # both documentation pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+        },  # it would look for a provider each time
         exception_handlers={RequestError: _refuse, HTTPException: _refuse},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -37,6 +43,7 @@ def create_app(
     chat_completions.add_routes(app, models, dispatcher, settings)
     page.add_routes(app)
     # Innermost first: a browser's preflight carries no key, and every answer is counted.
+    app.add_middleware(Shed, room=dispatcher.room)
     if settings.api_key:
         app.add_middleware(RequireKey, key=settings.api_key.get_secret_value())
     if settings.cors_origins:
@@ -47,7 +54,8 @@ def create_app(
             allow_headers=["*"],
             expose_headers=["Retry-After", "X-Request-ID"],
         )
-    app.add_middleware(Observe, access_log=settings.access_log)
+    paths = {route.path for route in app.routes if isinstance(route, Route)}
+    app.add_middleware(Observe, paths=paths, access_log=settings.access_log)
     return app
 
 

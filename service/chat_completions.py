@@ -112,7 +112,7 @@ class Completion(BaseModel):
 class ModelCard(BaseModel):
     id: str
     object: Literal["model"] = "model"
-    created: int = Field(STARTED, description="When the service started.")
+    created: int = Field(default=STARTED, description="When the service started.")
     owned_by: str = "persona-serve"
 
 

@@ -33,7 +33,8 @@ class Dispatcher:
         self._cache = choose_cache(settings)
         self._scheduler = Scheduler(self._land)
         self._capacity = {False: settings.queue_size, True: settings.batch_queue_size}
-        self._flights: dict[object, Flight] = {}
+        # Single requests and batch calls have a queue each, so neither takes the other's room.
+        self._flights: dict[bool, dict[object, Flight]] = {False: {}, True: {}}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -45,6 +46,10 @@ class Dispatcher:
             self._scheduler.stop()
             await self._cache.close()
 
+    def room(self, bulk: bool) -> int:
+        """Work counts until the loop has its result, so a loop that falls behind also turns callers away."""
+        return self._capacity[bulk] - len(self._flights[bulk])
+
     async def answer(self, engine: Engine, request: Request) -> bytes:
         [outcome] = await self.answer_all([Work(engine, engine.prepare(request), bulk=False)])
         if isinstance(outcome, Exception):
@@ -53,7 +58,7 @@ class Dispatcher:
 
     async def answer_all(self, works: Sequence[Work]) -> list[Outcome]:
         """The works are of one call, which is admitted whole or not at all."""
-        keys = [work.job.key for work in works if work.job.key and _identity(work) not in self._flights]
+        keys = [work.job.key for work in works if work.job.key and not self._flight(work)]
         found = dict(zip(keys, await self._cache.get(keys), strict=True)) if keys else {}
         hits = [found.get(work.job.key or "") for work in works]
         misses = [work for work, hit in zip(works, hits, strict=True) if hit is None]
@@ -64,7 +69,7 @@ class Dispatcher:
     async def _compute(self, works: Sequence[Work]) -> list[Outcome]:
         self._launch(works)
         loop = asyncio.get_running_loop()
-        seats = [(self._flights[_identity(work)], loop.create_future()) for work in works]
+        seats = [(self._flights[work.bulk][_identity(work)], loop.create_future()) for work in works]
         for flight, waiter in seats:
             flight.waiters.add(waiter)
         try:
@@ -75,31 +80,33 @@ class Dispatcher:
             raise
 
     def _launch(self, works: Sequence[Work]) -> None:
-        new = {key: work for work in works if (key := _identity(work)) not in self._flights}
+        new = {_identity(work): work for work in works if not self._flight(work)}
         if new:
             bulk = works[0].bulk
-            if self._scheduler.queued(bulk) + len(new) > self._capacity[bulk]:
+            if len(new) > self.room(bulk):
                 raise Overloaded
-            self._flights.update((key, Flight(work)) for key, work in new.items())
+            self._flights[bulk].update((key, Flight(work)) for key, work in new.items())
             self._scheduler.submit(list(new.values()))
         metrics.MISSES.inc(sum(work.job.key is not None for work in new.values()))
         metrics.SHARED.inc(len(works) - len(new))
 
     def _leave(self, flight: Flight, waiter: asyncio.Future[Outcome]) -> None:
         flight.waiters.discard(waiter)
-        key = _identity(flight.work)
-        if not flight.waiters and self._flights.get(key) is flight:
-            del self._flights[key]
+        if not flight.waiters and self._flight(flight.work) is flight:
+            del self._flights[flight.work.bulk][_identity(flight.work)]
             self._scheduler.cancel(flight.work)
 
     def _land(self, finished: list[tuple[Work, Result]]) -> None:
         for work, result in finished:
             outcome = self._keep(work.job, result) if isinstance(result, Reply) else result
-            key = _identity(work)
-            if key in self._flights and self._flights[key].work is work:
-                for waiter in self._flights.pop(key).waiters:
+            if (flight := self._flight(work)) and flight.work is work:
+                del self._flights[work.bulk][_identity(work)]
+                for waiter in flight.waiters:
                     if not waiter.done():
                         waiter.set_result(outcome)
+
+    def _flight(self, work: Work) -> Flight | None:
+        return self._flights[work.bulk].get(_identity(work))
 
     def _keep(self, job: Job, reply: Reply) -> bytes:
         body = reply.model_dump_json().encode()
@@ -110,5 +117,5 @@ class Dispatcher:
 
 
 def _identity(work: Work) -> object:
-    """Equal for works that can share a computation. A single request never waits in the batch queue."""
-    return work.job.key or work.job, work.bulk
+    """Equal for works that can share a computation."""
+    return work.job.key or work.job

@@ -1,10 +1,11 @@
-"""What happens around every route. Plain ASGI, since these run for each request."""
+"""What happens around every route. Plain ASGI, for speed; the server passes on only HTTP requests."""
 
 import hmac
 import logging
 import random
 import re
 import time
+from collections.abc import Callable, Collection
 from functools import cache
 
 from prometheus_client import Counter, Histogram
@@ -12,12 +13,14 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import logs, metrics
-from service.errors import INTERNAL, error_response
+from service.errors import INTERNAL, Overloaded, error_response
 
 log = logging.getLogger(__name__)
 
 HEALTH_ROUTES = ("/healthz", "/readyz")
 POLLED_ROUTES = (*HEALTH_ROUTES, "/metrics")
+QUEUED_ROUTES = {"/respond": False, "/v1/chat/completions": False, "/respond/batch": True}
+"""Whether each is a batch call."""
 SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 _ids = random.Random()
 
@@ -32,13 +35,12 @@ def header(scope: Scope, name: bytes) -> bytes:
 class Observe:
     """Gives each request an id, a count, a time and a log line, and turns a crash into a JSON 500."""
 
-    def __init__(self, app: ASGIApp, access_log: bool) -> None:
+    def __init__(self, app: ASGIApp, paths: Collection[str], access_log: bool) -> None:
         self._app = app
+        self._paths = paths
         self._access_log = access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 0
         given = header(scope, b"x-request-id")
         request_id = given if SAFE_ID.fullmatch(given) else b"%016x" % _ids.getrandbits(64)
@@ -58,11 +60,12 @@ class Observe:
             if not status:
                 failure = error_response(scope["path"], HTTPException(500, INTERNAL))
                 await failure(scope, receive, send_with_id)
-        return self._record(scope, status, time.perf_counter() - started)
+        self._record(scope, status, time.perf_counter() - started)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        # The route's pattern, never the path: that is a caller's text, and unbounded as a label.
-        route = scope["route"].path if "route" in scope else "other"
+        route = scope["route"].path if "route" in scope else scope["path"]
+        if route not in self._paths:
+            route = "other"  # such a path is a caller's text, and unbounded as a label
         _requests(route, status).inc()
         if status < 400:
             _latency(route).observe(seconds)
@@ -81,6 +84,19 @@ def _latency(route: str) -> Histogram:
     return metrics.LATENCY.labels(route)
 
 
+class Shed:
+    """Refuses a request unread when its queue is full, which leaves the processor to those accepted."""
+
+    def __init__(self, app: ASGIApp, room: Callable[[bool], int]) -> None:
+        self._app = app
+        self._room = room
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        bulk = QUEUED_ROUTES.get(scope["path"])
+        app = self._app if bulk is None or self._room(bulk) else error_response(scope["path"], Overloaded())
+        await app(scope, receive, send)
+
+
 class RequireKey:
     """Closes every path but the health checks and the playground's files."""
 
@@ -89,7 +105,7 @@ class RequireKey:
         self._key = key.encode(errors="surrogateescape")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or self._has_key(scope) or _is_open(scope["path"]):
+        if self._has_key(scope) or _is_open(scope["path"]):
             return await self._app(scope, receive, send)
         message = "Send the API key in a header: Authorization: Bearer KEY."
         refusal = error_response(scope["path"], HTTPException(401, message, {"WWW-Authenticate": "Bearer"}))

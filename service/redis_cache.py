@@ -129,7 +129,7 @@ def _client(url: str) -> Redis:
             socket_connect_timeout=SOCKET_TIMEOUT,
             retry=Retry(NoBackoff(), 1),  # once, for a connection that was closed while idle
         )
-        pool.make_connection()  # opens nothing, but refuses unknown options
+        pool.connection_class(**pool.connection_kwargs)  # opens nothing, but refuses unknown options
     except Exception:
         raise PersonaError(
             "PERSONA_REDIS_URL is not a Redis URL. Write redis://:PASSWORD@HOST:PORT/DB, or rediss:// for "

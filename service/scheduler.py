@@ -83,10 +83,6 @@ class Scheduler:
             self._lock.notify()
         self._thread.join()
 
-    def queued(self, bulk: bool) -> int:
-        with self._lock:
-            return sum(len(lane.waiting) for (_, kind), lane in self._lanes.items() if kind == bulk)
-
     def submit(self, works: Sequence[Work]) -> None:
         metrics.QUEUED.inc(len(works))
         with self._lock:

@@ -29,7 +29,7 @@ def run(bundles: Sequence[Path], settings: Settings) -> None:
         if settings.workers == 1:
             from service.worker import Worker
 
-            Worker(bundles, settings, announce).run([listener])
+            Worker(bundles, settings, announce).serve_on(listener)
         else:
             from service.supervisor import Supervisor
 

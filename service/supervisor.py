@@ -114,7 +114,7 @@ def _work(bundles: Sequence[Path], settings: Settings, listener: socket.socket, 
     except (PersonaError, OSError) as error:
         report.send(str(error))
     else:
-        worker.run([listener])
+        worker.serve_on(listener)
 
 
 def _end_with_parent() -> None:

@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 SWITCH_INTERVAL = 0.0005
 """The scheduler gives up the GIL in each call to the runtime. With Python's 5 ms, a busy event loop
 would then keep it waiting that long, many times a step."""
+ACCEPTS_AT_ONCE = 32
+"""libuv accepts one connection for each listening descriptor in each turn of the loop. With only one,
+a flood of new connections would wait seconds in the kernel, health checks among them, and see no 503."""
 KEEP_ALIVE = 75
 """Longer than a proxy's usual 60 s, so that the proxy closes an idle connection first."""
 
@@ -50,8 +53,11 @@ class Worker(uvicorn.Server):
         )
         super().__init__(config)
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+    def serve_on(self, listener: socket.socket) -> None:
         sys.setswitchinterval(SWITCH_INTERVAL)
+        self.run([listener, *(listener.dup() for _ in range(ACCEPTS_AT_ONCE - 1))])
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         async with self._dispatcher.running():
             await super().serve(sockets)
         log.info("Stopped.")

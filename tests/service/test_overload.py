@@ -7,13 +7,13 @@ from service.settings import MAX_BATCH
 from tests.service.calls import Call, RiggedService
 from tests.service.rigged import POISON, SECRET
 
-QUEUE = 8
+QUEUE = 8  # places behind the request that stalls the scheduler
 LONG = {"min_length": 128, "max_length": 128}
 
 
 @pytest.fixture(scope="module")
 def rigged(speaker_bundle, tmp_path_factory):
-    settings = {"queue_size": QUEUE, "batch_queue_size": MAX_BATCH, "timeout": 60}
+    settings = {"queue_size": 1 + QUEUE, "batch_queue_size": MAX_BATCH + 1, "timeout": 60}
     with RiggedService([speaker_bundle], tmp_path_factory.mktemp("rigged"), **settings) as service:
         yield service
 
@@ -22,8 +22,7 @@ def answered(call):
     return bool(select.select([call.connection.sock], [], [], 0)[0])
 
 
-def test_a_full_queue_refuses_new_work_and_still_serves_health_checks_and_hits(rigged):
-    rigged.respond("known")
+def test_a_full_queue_refuses_new_work_and_health_checks_still_answer(rigged):
     with rigged.stalled():
         accepted = [Call(rigged, post=f"queued {number}") for number in range(QUEUE)]
         rigged.wait_for("persona_queued", QUEUE)
@@ -33,7 +32,8 @@ def test_a_full_queue_refuses_new_work_and_still_serves_health_checks_and_hits(r
         assert "queue" in refused.json()["error"]
         assert rigged.metric("persona_queued") == QUEUE
         assert rigged.client.get("/healthz").status_code == 200
-        assert rigged.respond("known")["cached"]
+        assert rigged.client.post("/v1/chat/completions", json={}).json()["error"]["code"] == "overloaded"
+        assert rigged.metric("persona_requests_total", route="/respond", status="503") == 4 * QUEUE
     assert [call.finish()[0] for call in accepted] == [200] * QUEUE
     assert not rigged.respond("too many 0")["cached"]
 
@@ -90,7 +90,7 @@ def test_a_big_batch_starves_no_single_request_and_is_dropped_when_its_caller_go
         batch = Call(rigged, "/respond/batch", requests=requests)
         rigged.wait_for("persona_running", 64)
         assert (
-            Call(rigged, "/respond/batch", requests=[{"post": f"{n}"} for n in range(65)]).finish()[0] == 503
+            Call(rigged, "/respond/batch", requests=[{"post": f"{n}"} for n in range(2)]).finish()[0] == 503
         )
         rigged.respond("single", max_length=2)
         batch.hang_up()
