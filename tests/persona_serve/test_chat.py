@@ -1,0 +1,151 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+from typer.testing import CliRunner
+
+from model_core.errors import RequestError
+from persona_serve.chat.terminal import COLOURS
+from persona_serve.cli import app
+from persona_serve.responder import Responder
+from tests.processes import PERSONA
+
+SOUP, BOAT = "How is the soup?", "Did you see the boat?"
+
+
+@pytest.fixture(scope="module")
+def responder(profile_bundle, speaker_bundle):
+    return Responder([profile_bundle, speaker_bundle])
+
+
+@pytest.fixture
+def chat(profile_bundle, speaker_bundle):
+    """The output for these input lines, without the opening lines."""
+
+    def chat(*lines, options=(), env=None):
+        arguments = ["chat", str(profile_bundle), str(speaker_bundle), *options]
+        typed = "\n".join(lines).encode(errors="surrogateescape")
+        result = CliRunner().invoke(app, arguments, typed, env=env, catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.output.split("/help.", 1)[1].splitlines()[1:]
+
+    return chat
+
+
+def copied(line):
+    return json.loads(shlex.split(line)[-1])
+
+
+def test_the_speaker_option_chooses_the_model_and_turns_become_history(chat, responder):
+    first, _, curl, _, fresh = chat(
+        SOUP, BOAT, "/curl", "/new", "", BOAT, "/curl", options=["--speaker", "bo"]
+    )
+    reply = responder.respond(SOUP, speaker="Bo").response
+    assert re.fullmatch(rf"bo> {re.escape(reply)}  \(\d+ ms\)", first)
+    read = responder.engines[1].blueprint.architecture.history
+    assert copied(curl) == {
+        "model": "toy-speaker",
+        "post": BOAT,
+        "history": [SOUP, reply][-read:],
+        "speaker": "bo",
+    }
+    assert "history" not in copied(fresh)
+
+
+def test_attributes_and_fields_are_set_and_cleared(chat, responder):
+    lines = chat(
+        "/set PLACE = south",
+        "/set n=2",
+        SOUP,
+        "/set place=",
+        "/set n=",
+        SOUP,
+        "/curl",
+        options=["--set", "mood=sad"],
+    )
+    reply = responder.respond(SOUP, profile={"mood": "sad", "place": "south"}, n=2)
+    assert lines[0].startswith(f"sad, south> {reply.response}  ")
+    assert [line.split(maxsplit=1) for line in lines[1:3]] == [
+        [f"{c.score:.2f}", c.text] for c in reply.candidates
+    ]
+    assert copied(lines[-1]) == {"model": "toy-profile", "post": SOUP, "profile": {"mood": "sad"}}
+
+
+def test_a_persona_of_another_model_starts_a_chat_with_that_model(chat):
+    lines = chat("/set explain=true", SOUP, "/set speaker=Cy", SOUP, "/curl")
+    assert copied(lines[-1]) == {"model": "toy-speaker", "post": SOUP, "speaker": "Cy"}
+
+
+@pytest.mark.parametrize(
+    ("command", "names"), [("/compare", ["Ada", "Bo", "Cy"]), ("/compare speaker=Cy, Ada", ["Cy", "Ada"])]
+)
+def test_compare_answers_the_last_post_as_each_persona(chat, responder, command, names):
+    rows = chat(SOUP, command, options=["--set", "model=toy-speaker"])[1:]
+    expected = [[name, responder.respond(SOUP, speaker=name).response] for name in names]
+    assert [re.split(r"\s{2,}", row)[:2] for row in rows] == expected
+
+
+def test_the_copied_request_repeats_a_sampled_reply(chat, responder):
+    post = "it's $(a) `b` \x1b[2J 雨"
+    shown, curl = chat("/set strategy=sample", "/set temperature=5", post, "/curl")
+    request = copied(curl)
+    assert curl.isprintable()
+    assert request["post"] == post
+    assert f"> {responder.respond(**request).response}  " in shown
+    assert f"seed {request['seed']}" in shown
+
+
+def test_explain_colours_each_token_by_its_heaviest_attribute(chat, responder):
+    (line,) = chat("/set explain=true", BOAT, env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None})
+    codes = {"mood": "34", "place": "33"}
+    assert COLOURS[:2] == ("blue", "yellow")
+    tokens = responder.respond(BOAT, explain=True).explain
+    expected = [(codes[max(token.attributes, key=token.attributes.get)], token.text) for token in tokens]
+    assert re.findall(r"\x1b\[(?:4;)?(3\d)m([^\x1b]*)", line) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("/set mood=[bold]cross\x1b[2J", "[bold]cross"),
+        ("/set colour=red", "Unknown name 'colour'"),
+        ("/set mood", "NAME=VALUE"),
+        ("/set n=many", "n: "),
+        ("/set temperature=0.5", "only to sampling"),
+        ("/set speaker=Nobody", "Ada, Bo, Cy"),
+        ("/set model=none", "Unknown model"),
+        ("/compare", "message first"),
+        ("/exit", "/quit"),
+        ("caf\udce9", "post: "),
+        ("x" * 4001, "4000"),
+    ],
+    ids=lambda text: ascii(text[:20]),
+)
+def test_a_mistake_gets_a_message_and_changes_nothing(chat, line, message):
+    error, _, curl = chat(line, SOUP, "/curl", "/quit", SOUP)
+    assert error.startswith("error: ")
+    assert message in error
+    assert error.isprintable()
+    assert copied(curl) == {"model": "toy-profile", "post": SOUP}
+
+
+def test_a_bad_option_stops_the_command(chat):
+    with pytest.raises(RequestError, match="Unknown speaker"):
+        chat(options=["--speaker", "Nobody"])
+
+
+def test_in_a_terminal_it_prompts_and_ends_at_ctrl_d(speaker_bundle, responder):
+    keyboard, terminal = os.openpty()
+    try:
+        os.write(keyboard, f"{SOUP}\n\x04".encode())
+        ran = subprocess.run(
+            [*PERSONA, "chat", speaker_bundle], stdin=terminal, capture_output=True, text=True, timeout=60
+        )
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert f"you> no persona> {responder.respond(SOUP, model='toy-speaker').response}" in ran.stdout
