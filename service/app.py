@@ -15,7 +15,7 @@ from model_core.errors import RequestError
 from service import chat_completions, health, page, respond
 from service.dispatcher import Dispatcher
 from service.errors import OPENAI_PREFIX, error_response
-from service.middleware import HEALTH_ROUTES, Observe, RequireKey, Shed
+from service.middleware import HEALTH_ROUTES, Observe, RequireKey
 from service.models import Models
 from service.settings import MAX_BODY, Settings
 
@@ -30,11 +30,8 @@ def create_app(
         docs_url=None,  # both documentation pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
-        telemetry={
-            "tracing": False,
-            "metrics": False,
-            "logs": False,
-        },  # it would look for a provider each time
+        # Left on, it looks for an OpenTelemetry provider on each request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers={RequestError: _refuse, HTTPException: _refuse},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -43,7 +40,6 @@ def create_app(
     chat_completions.add_routes(app, models, dispatcher, settings)
     page.add_routes(app)
     # Innermost first: a browser's preflight carries no key, and every answer is counted.
-    app.add_middleware(Shed, room=dispatcher.room)
     if settings.api_key:
         app.add_middleware(RequireKey, key=settings.api_key.get_secret_value())
     if settings.cors_origins:

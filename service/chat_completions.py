@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import FastAPI
@@ -29,7 +30,7 @@ from model_core.request import (
 from service.dispatcher import Dispatcher
 from service.errors import OpenAIError, json_response
 from service.models import Models
-from service.routing import FAILURES, add_post, documented
+from service.routing import FAILURES, Post, documented
 from service.settings import Settings
 
 STARTED = int(time.time())
@@ -147,12 +148,9 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
     failures = documented(*FAILURES, shape=OpenAIError)
     # A 4XX entry keeps FastAPI from adding its own 422, which these routes never send.
     failures["4XX"] = failures.pop(422)
-    add_post(
+    room = partial(dispatcher.room, bulk=False)
+    Post("/v1/chat/completions", chat_completion, _parse_chat, settings.timeout, room).add_to(
         app,
-        "/v1/chat/completions",
-        chat_completion,
-        _parse_chat,
-        settings.timeout,
         response_model=Completion,
         responses={200: {"content": {"text/event-stream": {}}}, **failures},
     )

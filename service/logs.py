@@ -11,15 +11,35 @@ from datetime import UTC, datetime
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+LINES_A_WRITE = 16
+"""A pipe keeps a write of up to 4,096 bytes whole, so several workers' lines do not mix."""
+_unwritten: list[str] = []
 
-def write_line(level: str, message: str, **fields: object) -> None:
-    """The access log calls this directly, which costs a third of a trip through `logging`."""
+
+def log_request(**fields: object) -> None:
+    """For the event loop. It skips `logging`, and a system call for most lines, to keep a request cheap."""
+    _unwritten.append(_line("info", "request", fields))
+    if len(_unwritten) >= LINES_A_WRITE:
+        flush_requests()
+
+
+def flush_requests() -> None:
+    if _unwritten:
+        _write("".join(_unwritten))
+        _unwritten.clear()
+
+
+def _line(level: str, message: str, fields: dict[str, object]) -> str:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     line = {"time": time, "level": level, "message": message, "pid": os.getpid(), **fields}
     if current := request_id.get():
         line["request_id"] = current
+    return json.dumps(line) + "\n"
+
+
+def _write(text: str) -> None:
     with suppress(OSError):  # a full disk or a closed terminal is no reason to fail a request
-        sys.stderr.write(json.dumps(line) + "\n")
+        sys.stderr.write(text)
 
 
 class JsonHandler(logging.Handler):
@@ -30,7 +50,7 @@ class JsonHandler(logging.Handler):
             frames = traceback.extract_tb(error.__traceback__)
             fields["exception"] = type(error).__name__
             fields["stack"] = [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
-        write_line(record.levelname.lower(), record.getMessage().strip(), **fields)
+        _write(_line(record.levelname.lower(), record.getMessage().strip(), fields))
 
 
 def start_logging() -> None:

@@ -5,7 +5,7 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cache
 
 from prometheus_client import Counter, Histogram
@@ -13,14 +13,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import logs, metrics
-from service.errors import INTERNAL, Overloaded, error_response
+from service.errors import INTERNAL, error_response
 
 log = logging.getLogger(__name__)
 
 HEALTH_ROUTES = ("/healthz", "/readyz")
 POLLED_ROUTES = (*HEALTH_ROUTES, "/metrics")
-QUEUED_ROUTES = {"/respond": False, "/v1/chat/completions": False, "/respond/batch": True}
-"""Whether each is a batch call."""
 SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 _ids = random.Random()
 
@@ -71,7 +69,7 @@ class Observe:
             _latency(route).observe(seconds)
         if self._access_log and (status >= 400 or route not in POLLED_ROUTES):
             ms = round(seconds * 1000, 2)
-            logs.write_line("info", "request", method=scope["method"], route=route, status=status, ms=ms)
+            logs.log_request(method=scope["method"], route=route, status=status, ms=ms)
 
 
 @cache
@@ -82,19 +80,6 @@ def _requests(route: str, status: int) -> Counter:
 @cache
 def _latency(route: str) -> Histogram:
     return metrics.LATENCY.labels(route)
-
-
-class Shed:
-    """Refuses a request unread when its queue is full, which leaves the processor to those accepted."""
-
-    def __init__(self, app: ASGIApp, room: Callable[[bool], int]) -> None:
-        self._app = app
-        self._room = room
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        bulk = QUEUED_ROUTES.get(scope["path"])
-        app = self._app if bulk is None or self._room(bulk) else error_response(scope["path"], Overloaded())
-        await app(scope, receive, send)
 
 
 class RequireKey:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import FastAPI
@@ -15,7 +16,7 @@ from model_core.request import Reply, Request, describe_errors, parse_request
 from service.dispatcher import Dispatcher, Outcome
 from service.errors import Error, json_response, message_of
 from service.models import Models
-from service.routing import FAILURES, add_post, documented
+from service.routing import FAILURES, Post, documented
 from service.scheduler import Work
 from service.settings import MAX_BATCH, Settings
 
@@ -76,24 +77,11 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
         """The loaded models and their personas."""
         return json_response(ModelList(models=[Model(**engine.describe()) for engine in models.engines]))
 
-    add_post(
-        app,
-        "/respond",
-        respond,
-        parse_request,
-        settings.timeout,
-        response_model=Reply,
-        responses=documented(*FAILURES),
-    )
-    add_post(
-        app,
-        "/respond/batch",
-        respond_batch,
-        _parse_call,
-        settings.batch_timeout,
-        response_model=BatchReply,
-        responses=documented(408, 413, 422, 503, 504),
-    )
+    single = Post("/respond", respond, parse_request, settings.timeout, partial(dispatcher.room, bulk=False))
+    single.add_to(app, response_model=Reply, responses=documented(*FAILURES))
+    batch_room = partial(dispatcher.room, bulk=True)
+    batch = Post("/respond/batch", respond_batch, _parse_call, settings.batch_timeout, batch_room)
+    batch.add_to(app, response_model=BatchReply, responses=documented(408, 413, 422, 503, 504))
     app.add_api_route("/models", list_models, response_model=ModelList)
 
 

@@ -1,18 +1,20 @@
-"""The POST routes' own handler. FastAPI derives the schema from an endpoint's signature and does no more."""
+"""The POST routes. FastAPI writes their schema; their requests skip its layers, which would cost more than
+parsing does."""
 
 import asyncio
 import codecs
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.errors import Error
+from model_core.errors import RequestError
+from service.errors import Error, Overloaded, error_response
 from service.middleware import header
 from service.settings import MAX_BODY
 
@@ -27,52 +29,67 @@ FAILURES = {
     504: "The deadline passed.",
 }
 
-Responses = dict[int | str, dict[str, Any]]
-Endpoint = Callable[[Any], Awaitable[Response]]
 
-
-def documented(*statuses: int, shape: type[BaseModel] = Error) -> Responses:
+def documented(*statuses: int, shape: type[BaseModel] = Error) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": shape, "description": FAILURES[status]} for status in statuses}
 
 
-def add_post(
-    app: FastAPI, path: str, endpoint: Endpoint, parse: Callable[[bytes], object], seconds: float, **docs: Any
-) -> None:
-    """Route to `endpoint(parse(body))`, which is cancelled after `seconds` or when its caller goes."""
+@dataclass(frozen=True)
+class Post:
+    """Answers with `endpoint(parse(body))`, which is cancelled after `seconds` or when its caller goes."""
 
-    async def handle(http: Request) -> Response:
+    path: str
+    endpoint: Callable[[Any], Awaitable[Response]]
+    parse: Callable[[bytes], object]
+    seconds: float
+    room: Callable[[], int]
+    """The free places in its queue."""
+
+    def add_to(self, app: FastAPI, **documentation: Any) -> None:
+        app.add_api_route(self.path, self.endpoint, methods=["POST"], **documentation)
+        app.add_middleware(self._in_front_of)
+
+    def _in_front_of(self, app: ASGIApp, /) -> ASGIApp:
+        async def route(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["path"] != self.path or scope["method"] != "POST":
+                return await app(scope, receive, send)
+            try:
+                response = await self._handle(scope, receive)
+            except (RequestError, HTTPException) as error:
+                response = error_response(self.path, error)
+            return await response(scope, receive, send)
+
+        return route
+
+    async def _handle(self, scope: Scope, receive: Receive) -> Response:
+        if not self.room():
+            raise Overloaded  # unread, which leaves the processor to the requests that were accepted
         body = None
         try:
-            async with asyncio.timeout(seconds) as deadline:
-                body = parse(await _read(http))
-                watch = asyncio.create_task(_expire_on_disconnect(http, deadline))
+            async with asyncio.timeout(self.seconds) as deadline:
+                body = self.parse(await _read(scope, receive))
+                watch = asyncio.create_task(_expire_on_disconnect(receive, deadline))
                 try:
-                    return await endpoint(body)
+                    return await self.endpoint(body)
                 finally:
                     watch.cancel()
-        except ClientDisconnect:
-            return Response(status_code=CALLER_GONE)
         except TimeoutError:
             if body is None:
                 raise HTTPException(408, FAILURES[408], {"Connection": "close"}) from None
             if deadline.when() == 0:
-                return Response(status_code=CALLER_GONE)
-            raise HTTPException(504, f"No reply within {seconds:g} s. Retry, or ask for less.") from None
-
-    class Route(APIRoute):
-        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-            return handle
-
-    app.router.add_api_route(path, endpoint, methods=["POST"], route_class_override=Route, **docs)
+                raise _gone() from None
+            raise HTTPException(504, f"No reply within {self.seconds:g} s. Retry, or ask for less.") from None
 
 
-async def _read(http: Request) -> bytes:
-    _check_size(int(header(http.scope, b"content-length") or 0))
+async def _read(scope: Scope, receive: Receive) -> bytes:
+    _check_size(int(header(scope, b"content-length") or 0))
     body = bytearray()
-    async for chunk in http.stream():
-        body += chunk
+    while (message := await receive())["type"] == "http.request":
+        body += message["body"]
         _check_size(len(body))
-    return bytes(body).removeprefix(codecs.BOM_UTF8)
+        if not message["more_body"]:
+            return bytes(body).removeprefix(codecs.BOM_UTF8)
+    raise _gone()
 
 
 def _check_size(size: int) -> None:
@@ -80,6 +97,10 @@ def _check_size(size: int) -> None:
         raise HTTPException(413, f"{FAILURES[413]} Send less at a time.")
 
 
-async def _expire_on_disconnect(http: Request, deadline: asyncio.Timeout) -> None:
-    await http.receive()  # after the body, the only message left
+async def _expire_on_disconnect(receive: Receive, deadline: asyncio.Timeout) -> None:
+    await receive()  # after the body, the only message left
     deadline.reschedule(0)
+
+
+def _gone() -> HTTPException:
+    return HTTPException(CALLER_GONE, "The caller has gone.")

@@ -15,6 +15,7 @@ import uvicorn
 
 from service.app import create_app
 from service.dispatcher import Dispatcher
+from service.logs import flush_requests
 from service.models import Models
 from service.settings import Settings
 
@@ -60,6 +61,7 @@ class Worker(uvicorn.Server):
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         async with self._dispatcher.running():
             await super().serve(sockets)
+        flush_requests()
         log.info("Stopped.")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -68,7 +70,8 @@ class Worker(uvicorn.Server):
         self._on_ready()
 
     async def on_tick(self, counter: int) -> bool:
-        """One reload at a time. A signal that comes during one starts another after it."""
+        flush_requests()
+        # One reload at a time. A signal that comes during one starts another after it.
         if self._reload_wanted and (self._reloading is None or self._reloading.done()):
             self._reload_wanted = False
             self._reloading = asyncio.create_task(self._models.reload())
