@@ -36,10 +36,9 @@ def shuffled(count: int, start: int, stop: int, seed: list[int]) -> Indices:
     return (np.arange(start, min(stop, count), dtype=np.int64) * stride + random.integers(count)) % count
 
 
-def sample(pairs: Pairs, most: int) -> Indices:
-    """Up to `most` pairs, spread evenly and always the same."""
-    count = min(most, len(pairs))
-    return np.arange(count, dtype=np.int64) * len(pairs) // max(count, 1)
+def sample(count: int, most: int) -> Indices:
+    """Up to `most` of range(count), spread evenly."""
+    return np.arange(min(most, count), dtype=np.int64) * count // min(most, count)
 
 
 def bucket(
@@ -61,7 +60,7 @@ def bucket(
 class Batches:
     def __init__(self, pairs: Pairs, architecture: Architecture, settings: TrainingSettings) -> None:
         self.pairs, self.architecture, self.settings = pairs, architecture, settings
-        mean_length = float(pairs.target_lengths(sample(pairs, CHUNK), architecture).mean())
+        mean_length = float(pairs.target_lengths(sample(len(pairs), CHUNK), architecture).mean())
         self.epoch_tokens = mean_length * len(pairs)
         planned = min(self.epoch_tokens * settings.epochs, settings.max_tokens or math.inf)
         shrunk = max(LEAST_TOKENS, planned / max(settings.least_steps, 1))

@@ -17,7 +17,7 @@ SMOOTHING = 0.1
 def fresh_network(blueprint: Blueprint, pairs: Pairs) -> Network:
     """Random weights that already predict each token's frequency, which saves the first few hundred steps."""
     network = Network(blueprint)
-    target = pairs.arrays(sample(pairs, 2 * CHUNK), blueprint.architecture)[2]
+    target = pairs.arrays(sample(len(pairs), 2 * CHUNK), blueprint.architecture)[2]
     counts = np.bincount(target[target != PAD], minlength=len(blueprint.tokenizer)) + SMOOTHING
     log_frequencies = torch.from_numpy(np.log(counts / counts.sum()))
     network.vocabulary.bias.copy_(log_frequencies)

@@ -27,7 +27,7 @@ class Loop:
         self.settings = self.batches.settings
         wanted = min(self.settings.validate_every, self.batches.epoch_tokens)
         self._validate_every = max(wanted, TRAINED_PER_VALIDATED * validation.tokens)
-        self._saved_at = state.seconds
+        self._saved_at, self._logged = state.seconds, len(state.history)
 
     @property
     def done(self) -> float:
@@ -46,10 +46,10 @@ class Loop:
                 state.recent_nll += nll
                 state.seconds, signal = self.team.max([time.monotonic() - began, max(signals, default=0)])
                 self.display.advance(state, self.done)
-                validates = self.done == 1 or state.recent_tokens >= self._validate_every
-                if validates:
+                if self.done == 1 or state.recent_tokens >= self._validate_every:
                     self._validate()
-                if validates or signal or state.seconds - self._saved_at >= self.settings.checkpoint_seconds:
+                due = state.seconds - self._saved_at >= self.settings.checkpoint_seconds
+                if due or signal or state.finished:
                     self._save()
                 if state.finished:
                     return
@@ -75,19 +75,19 @@ class Loop:
         annealing = record.get("kl_weight", 1) < 1
         state.stale = 0 if state.best is record or annealing else state.stale + 1
         state.finished = done == 1 or 0 < settings.patience <= state.stale
-        if self.team.leads:
-            if state.best is record:
-                save_weights(self.learner.network, self.run)
-            write_logs(self.run, state.history)
+        if self.team.leads and state.best is record:
+            save_weights(self.learner.network, self.run)
         self.display.validated(record, state.best is record)
 
     def _save(self) -> None:
-        """Always after the best weights and the logs: a run killed in between just writes them again."""
+        """The checkpoint comes last: a run killed before it writes the best weights and the logs again."""
         tensors = {} if self.state.finished else self.learner.tensors()
         self._require_finite(sum(float(tensor.sum()) for tensor in tensors.values()))
         if self.team.leads:
+            if len(self.state.history) > self._logged:
+                write_logs(self.run, self.state.history)
             save_checkpoint(self.run, self.state, tensors)
-        self._saved_at = self.state.seconds
+        self._saved_at, self._logged = self.state.seconds, len(self.state.history)
 
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):

@@ -81,9 +81,7 @@ def _finish(
         f"{'CVAE' if config.network.cvae else 'model'} of {weights:,} weights on {len(train):,} pairs "
         f"({team.size} x {team.device.type}, {'bf16' if team.bf16 else 'fp32'})."
     )
-    if not len(valid):
-        display.say("There are too few pairs to hold any out, so validation scores the training pairs.")
-    validation = Validation(network, valid if len(valid) else train, config.training.validation_pairs, team)
+    validation = Validation(network, valid, config.training.validation_pairs, team)
     loop = Loop(run, learner, validation, state, display)
     loop.train()
     assert state.best is not None

@@ -16,7 +16,7 @@ class Validation:
     def __init__(self, network: Network, pairs: Pairs, most: int, team: Team) -> None:
         self.network, self.pairs, self.team = network, pairs, team
         self.architecture = network.blueprint.architecture
-        indices = sample(pairs, most)
+        indices = sample(len(pairs), most)
         self.count = len(indices)
         self.tokens = int(pairs.target_lengths(indices, self.architecture).sum())
         self._batches = bucket(pairs, indices, self.architecture, BATCH_TOKENS)

@@ -1,0 +1,175 @@
+"""Target tokens a second in training: ours beside JoeyNMT's, on the same pairs and cores.
+
+    pip install joeynmt==2.3.0 importlib_metadata
+    python -m benchmarks.training DATA... [--speakers FILE] [--preset paper|small]
+
+Each side takes whole optimiser steps with dropout and clipping. Our time includes building the batches,
+and JoeyNMT's does not. JoeyNMT does not group pairs by length, so it is tried at several batch sizes;
+the last row gives it our batches, to show how much of the gap is padding.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from model_core.architecture import Architecture
+from model_core.checkpoint import Blueprint
+from model_core.tokenizer import BOS, EOS, PAD
+from training.batches import CHUNK, Batches, Indices, bucket, sample
+from training.config import resolve
+from training.corpus.corpus import Pairs
+from training.corpus.prepare import prepare
+from training.first_weights import fresh_network
+from training.learner import Learner
+from training.team import Team, assemble
+
+SMALLER_BATCHES = (1, 2, 4)  # JoeyNMT gets our number of pairs in a batch, divided by each of these
+
+Step = Callable[[], object]
+
+
+def typical_batches(batches: Batches, count: int) -> list[Indices]:
+    """Batches as training makes them, evenly spread from the shortest replies to the longest."""
+    pairs = batches.pairs
+    by_length = bucket(
+        pairs, sample(len(pairs), CHUNK), batches.architecture, batches.tokens, batches.settings.batch_pairs
+    )
+    return [by_length[int((number + 0.5) * len(by_length) / count)] for number in range(count)]
+
+
+class Joey:
+    """JoeyNMT's model, optimiser and `TrainManager._train_step`, without its logging and validation."""
+
+    def __init__(self, settings: Architecture, vocabulary: int, team: Team) -> None:
+        from joeynmt.builders import build_gradient_clipper, build_optimizer
+        from joeynmt.model import build_model
+        from joeynmt.vocabulary import Vocabulary
+
+        markers = {"unk": "<unk>", "pad": "<pad>", "bos": "<s>", "eos": "</s>"}
+        specials = SimpleNamespace(
+            **{f"{name}_token": token for name, token in markers.items()},
+            **{f"{name}_id": number for number, name in enumerate(markers)},
+            sep_token=None,
+            sep_id=None,
+            lang_tags=[],
+        )
+        words = Vocabulary([f"w{number}" for number in range(len(markers), vocabulary)], specials)
+        rnn = {
+            "type": "recurrent",
+            "rnn_type": settings.cell,
+            "num_layers": settings.layers,
+            "dropout": settings.dropout,
+            "embeddings": {"embedding_dim": settings.embedding_size},
+        }
+        encoder = {"hidden_size": settings.encoder_size, "bidirectional": settings.bidirectional}
+        decoder = {"hidden_size": settings.decoder_size, "attention": "bahdanau", "init_hidden": "bridge"}
+        decoder["input_feeding"] = False  # faster, and our decoder has none
+        config = {"tied_embeddings": True, "encoder": rnn | encoder, "decoder": rnn | decoder}
+        self.settings, self.model = settings, build_model(config, words, words).to(team.device)
+        self.model.loss_function = ("crossentropy", 0.0)
+        options = {"optimizer": "adam", "learning_rate": 1e-3, "clip_grad_norm": 1.0, "clip_grad_val": None}
+        self.optimiser = build_optimizer(options, self.model.parameters())
+        self.clip = build_gradient_clipper(options)
+        self.manager = SimpleNamespace(
+            model=self.model,
+            device=team.device,
+            autocast={"device_type": team.device.type, "dtype": torch.bfloat16, "enabled": team.bf16},
+            args=SimpleNamespace(normalization="tokens", batch_multiplier=1),
+            n_gpu=0,
+            scaler=None,
+        )
+
+    def steps(self, pairs: Pairs, batches: Sequence[Indices]) -> list[Step]:
+        return [partial(self._step, self._batch(pairs, indices)) for indices in batches]
+
+    def _batch(self, pairs: Pairs, indices: Indices) -> Any:
+        from joeynmt.batch import Batch
+
+        source, _, target = map(torch.from_numpy, pairs.arrays(indices, self.settings))
+        model, device = self.model, self.manager.device
+        ids = torch.arange(model.trg_embed.vocab_size)
+        ids[[PAD, BOS, EOS]] = torch.tensor([model.pad_index, model.bos_index, model.eos_index])
+        target = ids[F.pad(target, (1, 0), value=BOS)]
+        if not (target == model.eos_index).any():  # its Batch miscounts when every reply was cut short
+            target[:, -1] = model.eos_index
+        lengths, rows = (source != PAD).sum(1), torch.arange(len(source))
+        return Batch(ids[source], lengths, None, target, None, rows, device, model.pad_index, model.eos_index)
+
+    def _step(self, batch: Any) -> None:
+        from joeynmt.training import TrainManager
+
+        TrainManager._train_step(self.manager, batch)
+        self.clip(parameters=self.model.parameters())
+        self.optimiser.step()
+        self.model.zero_grad()
+
+
+def race(contenders: dict[str, list[Step]], rounds: int) -> dict[str, float]:
+    """Each one's seconds. They take turns, so that a change in the machine's speed hits all alike."""
+    seconds = dict.fromkeys(contenders, 0.0)
+    for turn in range(rounds):
+        for name, steps in contenders.items():
+            began = time.perf_counter()
+            for step in steps[turn::rounds]:
+                step()
+            seconds[name] += time.perf_counter() - began
+    return seconds
+
+
+def compare(options: argparse.Namespace, store: Path) -> None:
+    config = resolve(options.preset, {}, "profile")
+    # JoeyNMT cannot tie an RNN's output layer or narrow its attention, so ours does neither here.
+    settings = replace(config.network, tie_embeddings=False, attention_size=config.network.decoder_size)
+    corpus = prepare(options.data, options.speakers, config.data, None, store)
+    pairs = corpus.split("train")
+    with assemble(config.training) as team:
+        network = fresh_network(Blueprint(settings, corpus.personas, corpus.tokenizer), pairs)
+        learner = Learner(network, Batches(pairs, settings, config.training), team)
+        joey = Joey(settings, len(corpus.tokenizer), team)
+        count = options.batches or {"paper": 6, "small": 30}[options.preset]
+        ours = typical_batches(learner.batches, count)
+        mixed = np.random.default_rng(0).permutation(np.concatenate(ours))
+        contenders: dict[str, list[Step]] = {
+            "persona-serve": [partial(learner.step, batch, step, 0.5) for step, batch in enumerate(ours)]
+        }
+        for divisor in SMALLER_BATCHES:
+            batches = np.array_split(mixed, count * divisor)
+            contenders[f"JoeyNMT, {len(batches[0])} pairs a batch"] = joey.steps(pairs, batches)
+        contenders["JoeyNMT, given our batches"] = joey.steps(pairs, ours)
+        for step in (contenders["persona-serve"][0], *joey.steps(pairs, ours[:1])):
+            step()  # allocates the optimisers' moments
+        seconds = race(contenders, count)
+    tokens = int(pairs.target_lengths(mixed, settings).sum())
+    sizes = [sum(weight.numel() for weight in model.parameters()) for model in (network, joey.model)]
+    print(
+        f"{options.preset}, {corpus.personas.kind}: {len(corpus.tokenizer):,} tokens in the vocabulary, "
+        f"{sizes[0]:,} weights (JoeyNMT {sizes[1]:,}), {tokens:,} target tokens, {team.device.type}, "
+        f"{torch.get_num_threads()} threads, {'bf16' if team.bf16 else 'fp32'}\n"
+    )
+    print("| system | target tokens/s | ours is faster by |\n|---|---|---|")
+    for name, taken in seconds.items():
+        print(f"| {name} | {tokens / taken:,.0f} | {taken / seconds['persona-serve']:.2f}x |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--speakers", type=Path)
+    parser.add_argument("--preset", choices=("paper", "small"), default="paper")
+    parser.add_argument("--batches", type=int, help="how many of our batches to time")
+    with tempfile.TemporaryDirectory() as store:
+        compare(parser.parse_args(), Path(store))
+
+
+if __name__ == "__main__":
+    main()

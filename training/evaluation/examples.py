@@ -1,0 +1,103 @@
+"""The pairs to evaluate on, as text and labels, so that models with different tokenizers can share them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from model_core.checkpoint import Blueprint
+from model_core.errors import PersonaError
+from model_core.personas import FIELDS, NOT_GIVEN, Choices, Personas, fold
+from model_core.request import MAX_CHARACTERS, MAX_TURNS
+from model_core.tokenizer import EOS, join_turns
+from training.batches import sample
+from training.corpus.corpus import Pairs
+from training.corpus.pairing import read_pairs
+from training.data_settings import DataSettings
+from training.run_folder import TEST_SPLIT
+
+
+class Example(NamedTuple):
+    turns: list[str]  # oldest first, the post last
+    persona: dict[str, str]  # the label of each attribute, or of speaker and addressee, that is given
+    reply: str
+
+
+class Encoded(NamedTuple):
+    """An example as one model sees it."""
+
+    source: list[int]
+    persona: tuple[int, ...]
+    target: list[int]  # the whole reply, and EOS
+    unknown: bool = False  # the model lacks one of the example's labels
+
+
+def held_out(models: Sequence[Path], most: int) -> list[list[Example]]:
+    """Each run's own test split. A bundle has none, and gets that of the first run."""
+    runs = [model for model in models if (model / TEST_SPLIT).is_dir()]
+    if not runs:
+        raise PersonaError(
+            f"{models[0]} has no test split. Name DATA after it, or the run that it came from."
+        )
+    return [from_run(model if model in runs else runs[0], most) for model in models]
+
+
+def from_run(run: Path, most: int) -> list[Example]:
+    """Up to `most` pairs, spread over the run's test split."""
+    blueprint, pairs = Blueprint.load(run), Pairs.load(run / TEST_SPLIT)
+    decode, examples = blueprint.tokenizer.decode, []
+    for index in sample(len(pairs), most):
+        turns, ids, reply = pairs.example(index, max(MAX_TURNS, blueprint.architecture.history))
+        examples.append(Example(list(map(decode, turns)), _labels(blueprint.personas, ids), decode(reply)))
+    return _within_limit(examples)
+
+
+def from_files(
+    paths: Sequence[Path], speakers: Path | None, flags: Mapping[str, Any], blueprint: Blueprint, most: int
+) -> list[Example]:
+    """Up to `most` pairs, spread over all of the files. `flags` are fields of DataSettings."""
+    settings = replace(DataSettings(attributes=tuple(blueprint.personas.attributes)), **flags)
+    with read_pairs(paths, speakers, settings, base=blueprint.personas) as pairing:
+        chosen = sample(len(pairing.replies), most)
+        chains = [[turn] for turn in pairing.replies[chosen].tolist()]
+        for chain in chains:
+            while len(chain) < blueprint.architecture.history + 2 and pairing.parents[chain[0]] >= 0:
+                chain.insert(0, int(pairing.parents[chain[0]]))
+        texts = iter(pairing.transcript.texts(np.concatenate(chains)))
+    examples = []
+    for chain, ids in zip(chains, pairing.persona[chosen].tolist(), strict=True):
+        *turns, reply = (next(texts) for _ in chain)
+        examples.append(Example(turns, _labels(pairing.personas, ids), reply))
+    return _within_limit(examples)
+
+
+def encode(example: Example, blueprint: Blueprint) -> Encoded:
+    """A speaker or value that the model does not know counts as not given."""
+    tokens, settings = blueprint.tokenizer.encode, blueprint.architecture
+    source, _ = join_turns([tokens(turn) for turn in example.turns[-settings.history - 1 :]], settings.window)
+    ids = [
+        choices.find(example.persona[place]) if place in example.persona else NOT_GIVEN
+        for place, choices in _places(blueprint.personas).items()
+    ]
+    persona = tuple(id_ or NOT_GIVEN for id_ in ids)
+    return Encoded(source, persona, [*tokens(example.reply), EOS], None in ids)
+
+
+def _places(personas: Personas) -> Mapping[str, Choices]:
+    if personas.kind == "profile":
+        return {fold(key): choices for key, choices in personas.attributes.items()}
+    return dict.fromkeys(FIELDS[personas.kind], personas.speakers)
+
+
+def _labels(personas: Personas, ids: Sequence[int]) -> dict[str, str]:
+    places = zip(_places(personas).items(), ids, strict=True)
+    return {place: choices.labels[id_ - 1] for (place, choices), id_ in places if id_ != NOT_GIVEN}
+
+
+def _within_limit(examples: list[Example]) -> list[Example]:
+    """One enormous line would outweigh all the others, and could exhaust memory."""
+    if kept := [example for example in examples if len(example.reply) <= MAX_CHARACTERS]:
+        return kept
+    raise PersonaError(f"Every reply is over {MAX_CHARACTERS:,} characters. Give data with shorter turns.")

@@ -1,0 +1,85 @@
+"""How well a model predicts the true replies."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from model_core.network.network import Network
+from model_core.runtime.runtime import Runtime
+from training.batches import Indices
+from training.evaluation.estimates import Estimate, bootstrap
+from training.evaluation.examples import Encoded
+from training.evaluation.likelihood import Posterior, Values, nll, nll_from_posterior, nll_from_prior
+from training.validation import ACTIVE_KL
+
+
+def prediction_figures(
+    runtime: Runtime, network: Network | None, pairs: Sequence[Encoded], characters: Values, samples: int
+) -> dict[str, Estimate]:
+    """`network` is None for a bundle, whose served graphs have no recognition network."""
+    tokens, plain = np.array([len(pair.target) for pair in pairs], float), nll(runtime, pairs)
+    if not runtime.blueprint.architecture.cvae:
+        figures = true_figures(plain, tokens, characters) | paper_figures(plain, tokens)
+    elif network is None:
+        figures = true_figures(nll_from_prior(runtime, pairs, samples), tokens, characters)
+    else:
+        posterior = nll_from_posterior(network, pairs, samples)
+        figures = true_figures(posterior.nll, tokens, characters)
+        figures |= paper_figures(posterior.reconstruction, tokens) | latent_figures(posterior)
+    # A speaker-addressee pair needs another speaker: a change of addressee alone is hardly a wrong persona.
+    places = None if runtime.blueprint.personas.kind == "profile" else 1
+    if (others := unlike([pair.persona[:places] for pair in pairs])) is not None:
+        wrong = [pair._replace(persona=pairs[row].persona) for pair, row in zip(pairs, others, strict=True)]
+        figures["wrong_persona"] = perplexity_rise(nll(runtime, wrong) - plain, tokens)
+    if (others := unlike([tuple(pair.source) for pair in pairs])) is not None:
+        wrong = [pair._replace(source=pairs[row].source) for pair, row in zip(pairs, others, strict=True)]
+        figures["wrong_post"] = perplexity_rise(nll(runtime, wrong) - plain, tokens)
+    return figures
+
+
+def true_figures(nats: Values, tokens: Values, characters: Values) -> dict[str, Estimate]:
+    return {
+        "perplexity": bootstrap(lambda rows: np.exp(nats[rows].sum() / tokens[rows].sum()), len(nats)),
+        "bits_per_character": ratio(nats / np.log(2), characters),
+    }
+
+
+def paper_figures(nats: Values, tokens: Values) -> dict[str, Estimate]:
+    """Liang's perplexities, which count the start marker though nothing predicts it."""
+    losses = nats / (tokens + 1)
+    return {
+        "paper_coarse": bootstrap(lambda rows: np.exp(losses[rows].mean()), len(nats)),
+        "paper_fine": ratio(np.exp(losses), np.ones_like(losses)),
+    }
+
+
+def latent_figures(posterior: Posterior) -> dict[str, Estimate]:
+    kl, replies = posterior.kl.sum(1), np.ones_like(posterior.nll)
+    return {
+        "reconstruction": ratio(posterior.reconstruction, replies),
+        "kl": ratio(kl, replies),
+        "elbo": ratio(-posterior.reconstruction - kl, replies),
+        "bow": ratio(posterior.bow, replies),
+        "active_units": bootstrap(lambda rows: (posterior.kl[rows].mean(0) > ACTIVE_KL).sum(), len(kl)),
+    }
+
+
+def perplexity_rise(extra_nats: Values, tokens: Values) -> Estimate:
+    return bootstrap(lambda rows: np.expm1(extra_nats[rows].sum() / tokens[rows].sum()), len(tokens))
+
+
+def ratio(amounts: Values, units: Values) -> Estimate:
+    return bootstrap(lambda rows: amounts[rows].sum() / units[rows].sum(), len(units))
+
+
+def unlike(keys: Sequence[Hashable]) -> Indices | None:
+    """For each key, the place of a random one that differs from it. None if all are the same."""
+    numbers: dict[Hashable, int] = {}
+    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+    if len(numbers) < 2:
+        return None
+    sizes = np.bincount(groups)
+    own_size, own_start = sizes[groups], (np.cumsum(sizes) - sizes)[groups]
+    drawn = np.random.default_rng(0).integers(len(keys) - own_size)  # among all but its own group
+    others: Indices = np.argsort(groups, kind="stable")[drawn + own_size * (drawn >= own_start)]
+    return others
