@@ -223,7 +223,7 @@ function replyCard({ request, reply, milliseconds }) {
 }
 
 function personaName({ profile, speaker, addressee }) {
-  if (profile) return Object.entries(profile).map(([name, value]) => `${name}: ${value}`).join(", ");
+  if (profile) return Object.entries(profile).map(([name, value]) => `${name}:\u00a0${value}`).join(", ");
   return (speaker ?? "No persona") + (addressee ? ` to ${addressee}` : "");
 }
 
