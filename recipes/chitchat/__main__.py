@@ -1,4 +1,4 @@
-"""python -m recipes.chitchat OUT. Needs `pip install chitchat-dataset faker`."""
+"""python -m recipes.chitchat OUT. Needs `pip install '.[demos]'`."""
 
 import argparse
 import json
@@ -12,7 +12,7 @@ from recipes.chitchat.corpus import write_corpus
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m recipes.chitchat", description="Prepare the demos' corpus.")
-    parser.add_argument("out", type=Path, help="folder for turns.csv, named_turns.csv and speakers.csv")
+    parser.add_argument("out", type=Path, help="folder for turns.csv and speakers.csv")
     folder = parser.parse_args().out
     dataset = json.loads((files("chitchat_dataset") / "dataset.json").read_bytes())
     names = [*en.Provider.first_names, *en_US.Provider.first_names, *en_US.Provider.last_names]

@@ -23,14 +23,12 @@ class Row(NamedTuple):
 
 
 def write_corpus(dataset: Mapping[str, Any], listed_names: Iterable[str], folder: Path) -> list[Row]:
-    """Write turns.csv, named_turns.csv and speakers.csv, and return the rows of the first."""
+    """Write turns.csv and speakers.csv, and return the rows of the first."""
     rows = _rename_speakers(_scrub(_messages(dataset), listed_names))
-    named = (row if row.speaker in PSEUDONYMS else row._replace(speaker="other") for row in rows)
     labels = label_speakers(replies_by_speaker(rows))
     speakers = [[speaker, *(levels.get(t, "") for t in TRAITS)] for speaker, levels in sorted(labels.items())]
     folder.mkdir(parents=True, exist_ok=True)
     _write_table(folder / "turns.csv", Row._fields, rows)
-    _write_table(folder / "named_turns.csv", Row._fields, named)
     _write_table(folder / "speakers.csv", ["speaker", *TRAITS], speakers)
     return rows
 

@@ -128,10 +128,8 @@ def test_the_tables_hold_scrubbed_rows_under_pseudonyms_and_no_uuid(tmp_path):
     write_corpus(dataset, ["Tobias"], tmp_path)
     files = {path.stem: path.read_text() for path in tmp_path.iterdir()}
     assert not any("0000-" in text for text in files.values())
-    turns, named, speakers = (
-        list(csv.DictReader(files[name].splitlines())) for name in ("turns", "named_turns", "speakers")
-    )
+    turns, speakers = (list(csv.DictReader(files[name].splitlines())) for name in ("turns", "speakers"))
     # Only one speaker uses the words of the answer, so it could identify them.
     assert {row["text"] for row in turns} == {"Hi! How are you?"}
-    assert {row["speaker"] for row in named} == {*PSEUDONYMS, "other"}
+    assert {row["speaker"] for row in turns} == {*PSEUDONYMS, *(f"s{rank:04}" for rank in range(13, 20))}
     assert {row["speaker"] for row in speakers} == {row["speaker"] for row in turns}
