@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -34,6 +34,7 @@ from service.routing import FAILURES, Post, documented
 from service.settings import Settings
 
 STARTED = int(time.time())
+MAX_PARTS = 256
 
 
 class Lenient(BaseModel):
@@ -48,7 +49,7 @@ class Part(Lenient):
 
 class Message(Lenient):
     role: str = Field(description="Only user and assistant messages are read.")
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(max_length=MAX_PARTS, fail_fast=True)] | None = None
 
     @property
     def text(self) -> str:
@@ -80,7 +81,7 @@ class Chat(Lenient):
     seed: int | None = Field(None, description="A negative one counts as left out.")
     speaker: Name | int | None = None
     addressee: Name | int | None = None
-    profile: dict[Name, Name | bool | int | Number | None] | None = Field(None, max_length=256)
+    profile: dict[str, Any] | None = Field(None, max_length=256, description="As in /respond.")
 
 
 class AssistantMessage(BaseModel):
@@ -148,6 +149,7 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
     failures = documented(*FAILURES, shape=OpenAIError)
     # A 4XX entry keeps FastAPI from adding its own 422, which these routes never send.
     failures["4XX"] = failures.pop(422)
+    del failures[400]
     room = partial(dispatcher.room, bulk=False)
     Post("/v1/chat/completions", chat_completion, _parse_chat, settings.timeout, room).add_to(
         app,

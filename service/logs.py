@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
-LINES_A_WRITE = 16
+LINES_A_WRITE = 12
 """A pipe keeps a write of up to 4,096 bytes whole, so several workers' lines do not mix."""
 _unwritten: list[str] = []
 

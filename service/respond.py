@@ -81,14 +81,17 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
     single.add_to(app, response_model=Reply, responses=documented(*FAILURES))
     batch_room = partial(dispatcher.room, bulk=True)
     batch = Post("/respond/batch", respond_batch, _parse_call, settings.batch_timeout, batch_room)
-    batch.add_to(app, response_model=BatchReply, responses=documented(408, 413, 422, 503, 504))
+    batch.add_to(app, response_model=BatchReply, responses=documented(400, 408, 413, 422, 503, 504))
     app.add_api_route("/models", list_models, response_model=ModelList)
 
 
 def _parse_call(body: bytes) -> BatchCall:
     """Python's parser, as pydantic's would refuse the whole call for a lone surrogate in one item."""
     try:
-        return BatchCall.model_validate(json.loads(body))
+        fields = json.loads(body)
+        if isinstance(fields, dict) and len(fields) > 1:  # said once, however many others there are
+            raise RequestError("A batch call has one field, requests. Put the others in each request.")
+        return BatchCall.model_validate(fields)
     except ValidationError as error:
         raise RequestError(describe_errors(error.errors(), BatchCall.model_fields)) from None
     except (ValueError, RecursionError):

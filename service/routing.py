@@ -20,6 +20,7 @@ from service.settings import MAX_BODY
 
 CALLER_GONE = 499  # nginx's status for the same; it reaches only the log and the metrics
 FAILURES = {
+    400: "An Upgrade header is not supported. Set the client to plain HTTP/1.1.",
     404: "No such model.",
     408: "The body did not arrive in time.",
     413: f"The body is over {MAX_BODY} bytes.",
@@ -88,6 +89,8 @@ async def _read(scope: Scope, receive: Receive) -> bytes:
         body += message["body"]
         _check_size(len(body))
         if not message["more_body"]:
+            if not body and header(scope, b"upgrade"):  # uvicorn's parser drops such a request's body
+                raise HTTPException(400, FAILURES[400], {"Connection": "close"})
             return bytes(body).removeprefix(codecs.BOM_UTF8)
     raise _gone()
 

@@ -105,6 +105,7 @@ def _read_report(report: Connection) -> str:
 
 
 def _work(bundles: Sequence[Path], settings: Settings, listener: socket.socket, report: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it loads, Ctrl-C is the supervisor's to handle
     from service.worker import Worker  # the supervisor itself has no need of a runtime
 
     start_logging()

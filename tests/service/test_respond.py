@@ -146,6 +146,19 @@ def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(service):
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
+def test_a_post_that_asks_for_http_2_is_told_what_to_do(service):
+    upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}
+    response = service.client.post("/respond", headers=upgrade)
+    assert response.status_code == 400
+    assert "HTTP/1.1" in response.json()["error"]
+
+
+def test_a_field_beside_the_requests_of_a_batch_is_refused(service):
+    response = service.client.post("/respond/batch", json={"requests": [], "speaker": "Ada"})
+    assert response.status_code == 422
+    assert "each request" in response.json()["error"]
+
+
 def test_the_largest_batch_is_answered_in_order_and_a_larger_one_refused(service, responder):
     requests = [{"post": f"batch {number}", "speaker": 1 + number % 3} for number in range(MAX_BATCH)]
     expected = [reply.model_dump() for reply in responder.respond_many(requests)]
