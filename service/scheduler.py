@@ -16,6 +16,10 @@ from service.errors import ModelFailure
 
 log = logging.getLogger(__name__)
 
+ADMIT_EVERY = 3
+"""Each admission runs the encoder and copies the batch's state, so a busy batch takes in a trickle of
+requests only every few steps. A group that is a third of the batch's size enters at once."""
+
 Result = Reply | RequestError | ModelFailure
 
 
@@ -37,6 +41,7 @@ class Lane:
         self.waiting: dict[Job, Work] = {}
         self.running: dict[Job, Work] = {}
         self.abandoned: list[Job] = []
+        self.since_admission = 0
         self._batch = engine.batch()
 
     def step(self, dropped: list[Job], admitted: list[Job]) -> Sequence[tuple[Job, Result]]:
@@ -140,9 +145,13 @@ def _retire(lane: Lane) -> list[Job]:
 
 def _admit(lane: Lane) -> list[Job]:
     admitted = list(islice(lane.waiting, lane.engine.max_batch - len(lane.running)))
+    lane.since_admission += 1
+    trickle = len(admitted) * ADMIT_EVERY < len(lane.running)
+    if not admitted or (trickle and lane.since_admission < ADMIT_EVERY):
+        return []
+    lane.since_admission = 0
     for job in admitted:
         lane.running[job] = lane.waiting.pop(job)
-    if admitted:
-        metrics.QUEUED.dec(len(admitted))
-        metrics.RUNNING.inc(len(admitted))
+    metrics.QUEUED.dec(len(admitted))
+    metrics.RUNNING.inc(len(admitted))
     return admitted

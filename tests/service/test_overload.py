@@ -40,20 +40,20 @@ def test_a_full_queue_refuses_new_work_and_health_checks_still_answer(rigged):
 
 def test_waiting_requests_share_decoder_steps(rigged):
     with rigged.stalled():
-        small_steps = rigged.metric("persona_batch_size_bucket", le="4.0")
+        steps = rigged.metric("persona_batch_size_count")
         calls = [Call(rigged, post=f"together {n}", min_length=20, max_length=20) for n in range(QUEUE)]
         rigged.wait_for("persona_queued", QUEUE)
     assert [call.finish()[0] for call in calls] == [200] * QUEUE
-    assert rigged.metric("persona_batch_size_bucket", le="4.0") - small_steps < 20
+    assert 20 <= rigged.metric("persona_batch_size_count") - steps < 40
 
 
-def test_a_short_reply_does_not_wait_for_a_long_neighbour(rigged):
+def test_a_short_reply_does_not_wait_for_long_neighbours(rigged):
     with rigged.switched("slow"):
-        long = Call(rigged, post="long", **LONG)
-        rigged.wait_for("persona_running", 1)
+        long = [Call(rigged, post=f"long {number}", **LONG) for number in range(5)]
+        rigged.wait_for("persona_running", 5)
         rigged.respond("short", max_length=2)
-        assert not answered(long)
-    assert long.finish()[0] == 200
+        assert not any(map(answered, long))
+    assert [call.finish()[0] for call in long] == [200] * 5
 
 
 def test_identical_simultaneous_requests_compute_once_even_if_the_first_caller_leaves(rigged):
