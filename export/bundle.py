@@ -38,7 +38,7 @@ def export_bundle(
     if shortlist and not LEAST_SHORTLIST <= shortlist <= network.vocabulary.out_features // 2:
         raise PersonaError(f"--shortlist must be 0, or from {LEAST_SHORTLIST} to half of the vocabulary.")
     with torch.random.fork_rng([]), staged_folder(out) as folder:
-        torch.manual_seed(0)  # the same run then exports to the same content hash
+        torch.manual_seed(0)  # the same run then exports to the same graphs
         differences = _write(network, folder, shortlist, compact)
         write_manifest(folder)
     return differences

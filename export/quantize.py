@@ -15,8 +15,8 @@ from model_core.torch_runtime.graphs import Graphs, WholeVocabulary
 
 SHORTLIST = 2048
 """Output units scored at each step, an eighth of them for groups of rare tokens."""
-SMALL_LAYER = 10_000
-"""A product with fewer weights stays in fp32: rounding its inputs would cost more than it saves."""
+NARROW = 16
+"""A narrower layer stays in fp32: rounding its inputs would cost more than it saves."""
 
 
 def default_shortlist(network: Network) -> int:
@@ -34,7 +34,7 @@ def quantize(original: Network, shortlist: int) -> Graphs:
     vocabulary = network.vocabulary
     for name, module in list(network.named_modules()):
         per_token = name.startswith(("encoder", "decoder", "readout", "vocabulary"))
-        if isinstance(module, nn.Linear) and per_token and module.weight.numel() >= SMALL_LAYER:
+        if isinstance(module, nn.Linear) and per_token and min(module.weight.shape) >= NARROW:
             network.set_submodule(name, Int8Linear(module.weight, module.bias, inputs[module]))
     network.set_submodule("embedding", Int8Embedding(network.embedding.weight))
     head: nn.Module = WholeVocabulary(network.vocabulary)

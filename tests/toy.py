@@ -36,6 +36,23 @@ SIZES = {
     "reply_length": 12,
 }
 
+VARIANTS = {
+    "seq2seq": {"kind": "seq2seq"},
+    "glba": {"kind": "profile", "attributes": {"mood": ATTRIBUTES["mood"]}, "fusion": "average"},
+    **{
+        f"{fusion}-{entry}": {"kind": "profile", "fusion": fusion, "entry": entry}
+        for fusion in ("attention", "average", "concatenation")
+        for entry in ("paa", "pab")
+    },
+    **{
+        kind + "-cvae" * cvae: {"kind": kind, "cvae": cvae, "cell": "lstm"}
+        for kind in ("speaker", "speaker-addressee")
+        for cvae in (False, True)
+    },
+    "deep-gru": {"kind": "profile", "layers": 2, "bidirectional": False, "tie_embeddings": False},
+    "deep-lstm-cvae": {"kind": "profile", "cell": "lstm", "layers": 2, "cvae": True, "entry": "input"},
+}
+
 
 def reply_to(post, persona):
     first, second = (*persona, 0, 0)[:2]
@@ -55,7 +72,7 @@ def make_network(kind="speaker-addressee", seed=0, attributes=ATTRIBUTES, **arch
     return Network(Blueprint(Architecture(**SIZES | architecture), personas, tokenizer())).eval()
 
 
-def fit(network, steps=80):
+def fit(network):
     encode = network.blueprint.tokenizer.encode
     pairs = list(itertools.product(TOPICS, itertools.product(*map(range, network.blueprint.personas.sizes))))
     rows = [(join_turns([encode(post)], 24)[0], ids, reply_to(post, ids)) for post, ids in pairs]
@@ -64,8 +81,10 @@ def fit(network, steps=80):
     source, persona = torch.from_numpy(pad(sources)), torch.tensor(personas, dtype=torch.long)
     target = torch.from_numpy(pad([[*encode(reply), EOS] for reply in replies]))
     optimiser = torch.optim.Adam(network.train().parameters(), 0.02, fused=True)
-    for _ in range(steps):
+    for _ in range(400):
         losses = network(source, persona, target)
+        if (losses.nll + losses.kl.sum(1))[: len(pairs)].max() < 0.05:
+            break
         optimiser.zero_grad()
         (losses.nll + losses.kl.sum(1) + 0.01 * losses.bow).mean().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -60,7 +60,9 @@ class Cohort:
         tokens, log_probs, readings = self._expand(fed)
         totals = beams.totals[..., None] + log_probs
         if (prior := self._prior) and prior.count:
-            totals[-prior.count :] -= strategy.prior_weight * prior.step(fed, beams.parents, tokens)
+            newest = slice(-prior.count, None)
+            priors = prior.step(fed[newest], beams.parents[newest], tokens[newest])
+            totals[newest] += strategy.information(log_probs[newest], priors)
             prior.keep(beams.steps < strategy.prior_steps - 1)
 
         count, width, each = totals.shape

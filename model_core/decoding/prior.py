@@ -27,7 +27,6 @@ class Prior:
         self.count = len(rows)
 
     def step(self, tokens: Ints, parents: Ints, candidates: Ints) -> Floats:
-        newest = slice(-self.count, None)
-        step = self._runtime.step(self._state, tokens[newest], parents[newest], 1, candidates[newest])
+        step = self._runtime.step(self._state, tokens, parents, 1, candidates)
         self._state = step.state
         return step.probed

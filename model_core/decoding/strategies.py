@@ -38,6 +38,7 @@ class Strategy:
     blocks_repeats: bool = False
     prior_weight: float = 0.0
     prior_steps: int = 0
+    information_cap: float = 0.0
     length_power: float = 0.0
     length_bonus: float = 0.0
     unfinished_penalty: float = 0.0
@@ -59,6 +60,14 @@ class Strategy:
         totals = candidates.totals.reshape(len(steps), -1)
         return (-totals).argsort(1, kind="stable")[:, : self.candidates]
 
+    def information(self, log_probs: Floats, priors: Floats) -> Floats:
+        """The reward for tokens that the post and persona made likelier: their mutual information.
+
+        It is capped, or an unlikely token would win merely by being far less likely in general.
+        """
+        reward: Floats = self.prior_weight * np.minimum(log_probs - priors, self.information_cap)
+        return reward
+
     def rank(self, total: float, length: int, ended: bool) -> float:
         score: float = total / length**self.length_power + self.length_bonus * length
         return score if ended else score - self.unfinished_penalty
@@ -69,7 +78,8 @@ class Beam(Strategy):
     """The default. It keeps the beam full while replies end, and prefers those that fit the post."""
 
     blocks_repeats: bool = True
-    prior_weight: float = 0.5
+    prior_weight: float = 1.0
+    information_cap: float = 2.0
     prior_steps: int = 6
     length_power: float = 0.7
     unfinished_penalty: float = 10.0

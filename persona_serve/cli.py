@@ -1,0 +1,36 @@
+"""The `persona` command."""
+
+import sys
+
+import typer
+
+from model_core.errors import PersonaError
+from persona_serve.commands import chat, evaluate, export, inspect, respond, serve, train
+
+TRAIN_EXTRA = {"fastexcel", "matplotlib", "onnx", "polars", "safetensors", "tensorboard", "torch"}
+
+app = typer.Typer(
+    help="Train a dialogue model on your own conversations, export it and serve in-character replies.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(inspect.inspect)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(export.export)
+app.command()(serve.serve)
+app.command()(respond.respond)
+app.command()(chat.chat)
+
+
+def main() -> None:
+    """Run a command, turning a user's mistake into one message and exit status 1."""
+    try:
+        app(prog_name="persona")
+    except (PersonaError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAIN_EXTRA:
+            raise
+        sys.exit(f"error: this needs {error.name}. In a clone of persona-serve, run: pip install '.[train]'")

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+
+from export.bundle import export_bundle
+from export.screening import ScreenedVocabulary, fit_screen
+from model_core.architecture import Architecture
+from model_core.checkpoint import Blueprint
+from model_core.network.network import Network
+from model_core.personas import Personas
+from model_core.tokenizer import BOS, EOS, Tokenizer
+from model_core.torch_runtime.graphs import WholeVocabulary
+from persona_serve import Responder
+from tests.toy import SIZES, write_run
+
+
+def zipf(vocabulary):
+    return -1.5 * torch.arange(1, vocabulary + 1).log()
+
+
+@pytest.fixture(scope="module")
+def heads():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(16, 2000).requires_grad_(False)
+    topics = torch.randn(40, 16)
+    layer.weight[:], layer.bias[:] = (
+        0.25 * topics[torch.arange(2000) % 40] + 0.05 * torch.randn(2000, 16),
+        zipf(2000),
+    )
+    screen = fit_screen(layer, torch.randn(4000, 16), 320, 64)
+    units = torch.nn.Linear(16, 320).requires_grad_(False)
+    units.weight[:], units.bias[:] = screen.weight, screen.bias
+    whole = WholeVocabulary(layer)
+    return whole, ScreenedVocabulary(screen.shortlist, units, 320, whole, 2000), screen.shortlist
+
+
+def test_the_groups_make_up_for_the_tokens_left_out(heads):
+    whole, screened, shortlist = heads
+    features, probes = torch.randn(200, 2, 16), shortlist.expand(200, 2, -1)
+    exact, found = whole(features, 1, probes)[2], screened(features, 1, probes)[2]
+    assert (found - exact).abs().mean() < 0.2 * (exact.log_softmax(-1) - exact).abs().mean()
+
+
+def test_a_rare_token_that_becomes_likely_is_found(heads):
+    whole, screened, shortlist = heads
+    features = 25 * whole.vocabulary.weight[1000:1400, None]
+    probes = torch.empty(400, 1, 0, dtype=torch.long)
+    exact, values, _ = whole(features, 3, probes)
+    rare = ~torch.isin(exact, shortlist) & (values.exp() > 0.05)
+    assert rare.sum() >= 10
+    assert torch.equal(screened(features, 3, probes)[0][rare], exact[rare])
+
+
+def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):
+    random = np.random.default_rng(0)
+    texts = [" ".join("".join(random.choice(list("abcdefghij"), 4)) for _ in range(8)) for _ in range(800)]
+    torch.manual_seed(0)
+    network = Network(Blueprint(Architecture(**SIZES), Personas("seq2seq"), Tokenizer.learn(texts, 2200)))
+    network.vocabulary.bias.data = zipf(2200).roll(300)
+    export_bundle(write_run(network, tmp_path / "run"), tmp_path / "screened", shortlist=1024)
+    responder, plain = Responder(tmp_path / "screened"), Responder(tmp_path / "screened", precision="fp32")
+
+    rare = np.arange(2190, 2200).reshape(2, 1, 5)
+    runtimes = [each.engines[0].searcher.runtime for each in (responder, plain)]
+    steps = [
+        r.step(r.encode([[EOS]] * 2, [[]] * 2), np.full((2, 1), BOS), np.zeros((2, 1), int), 2, rare)
+        for r in runtimes
+    ]
+    np.testing.assert_allclose(steps[0].probed, steps[1].probed, atol=0.02)
+
+    requests = [{"post": text[: 5 + 3 * n], "n": 3, "max_length": 6} for n, text in enumerate(texts[:8])]
+    assert responder.respond_many(requests) == [responder.respond(**request) for request in requests]

@@ -1,0 +1,50 @@
+"""A backend whose next-token probabilities come from a function of the source and the reply so far."""
+
+import numpy as np
+
+from model_core.architecture import Architecture
+from model_core.checkpoint import Blueprint
+from model_core.decoding.blocklist import BlockList
+from model_core.decoding.search import Searcher
+from model_core.personas import Personas
+from model_core.runtime.runtime import Runtime
+from model_core.tokenizer import BOS, PAD
+from tests.toy import tokenizer
+
+
+class TableBackend:
+    def __init__(self, probabilities):
+        self.probabilities = probabilities
+
+    def log_probs(self, source, said):
+        row = np.full(len(tokenizer()), -1e3) - np.arange(len(tokenizer()))
+        for token, probability in self.probabilities(source, said).items():
+            row[token] = np.log(probability)
+        return row
+
+    def run(self, graph, inputs):
+        if graph == "encode":
+            return [[(tuple(row[row != PAD].tolist()), ()) for row in inputs[0]]]
+        if graph == "select":
+            return []
+        if graph == "join":
+            return [inputs[0] + inputs[1]]
+        tokens, parents, slots, probes, hidden = inputs
+        pairs = zip(parents.ravel(), tokens.ravel().tolist(), strict=True)
+        hidden = [
+            (hidden[parent][0], hidden[parent][1] + (token,) * (token != BOS)) for parent, token in pairs
+        ]
+        rows = np.array([self.log_probs(*row) for row in hidden]).reshape(*tokens.shape, -1)
+        best = np.argsort(-rows, -1)[..., : len(slots)]
+        return (
+            hidden,
+            best,
+            np.take_along_axis(rows, best, -1),
+            np.take_along_axis(rows, probes, -1),
+            rows[..., :0],
+        )
+
+
+def searcher(probabilities, blocked=(), **architecture):
+    blueprint = Blueprint(Architecture(**architecture), Personas("seq2seq"), tokenizer())
+    return Searcher(Runtime(TableBackend(probabilities), blueprint), BlockList(blocked))

@@ -1,0 +1,27 @@
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from model_core.tokenizer import EOS, MARKERS, SEP, Tokenizer, join_turns
+from tests.toy import tokenizer
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="▁")))
+@example("MiXed case, 12345 😀👩‍👩‍👧 你好，世界 こんにちは、ｶﾀｶﾅ  two  spaces\n")
+@example("<s> </s> <pad> <unk> <sep> <0x41>")
+def test_any_text_round_trips_and_spells_no_marker(text):
+    tokens = tokenizer().encode(text)
+    assert tokenizer().decode(tokens) == text
+    assert all(token >= MARKERS for token in tokens)
+    assert b"".join(map(tokenizer().piece, tokens)).decode() == " " * bool(text) + text
+
+
+def test_a_script_with_more_characters_than_the_vocabulary_is_still_learned():
+    texts = ["".join(chr(0x4E00 + (7 * line + place) % 900) for place in range(9)) for line in range(400)]
+    learned = Tokenizer.learn(texts, 300)
+    assert learned.decode(learned.encode(texts[5])) == texts[5]
+
+
+def test_turns_are_separated_and_the_latest_tokens_kept():
+    assert join_turns([[10, 11], [12]], 5) == ([10, 11, SEP, 12, EOS], False)
+    assert join_turns([[10, 11], [12]], 3) == ([SEP, 12, EOS], True)
+    assert join_turns([], 3) == ([EOS], False)

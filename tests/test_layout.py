@@ -1,0 +1,53 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "model_core": set(),
+    "training": {"model_core"},
+    "export": {"model_core"},
+    "service": {"model_core"},
+}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.split(".")[0]
+
+
+def modules_after(code):
+    """The top-level modules that a fresh interpreter holds after running the code."""
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
+    )
+    return {name.split(".")[0] for name in done.stdout.split()}
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_a_package_imports_only_what_its_layer_allows(package):
+    found = {name for path in (ROOT / package).rglob("*.py") for name in imported(path)}
+    ours = {*MAY_IMPORT, "persona_serve", "tests", "benchmarks", "recipes"}
+    assert found & ours == {package} | MAY_IMPORT[package]
+
+
+def test_serving_an_onnx_bundle_never_imports_torch(speaker_bundle):
+    modules = modules_after(
+        "import persona_serve.cli, service.server\n"
+        f"persona_serve.Responder({str(speaker_bundle)!r}, device='cpu').respond('Hello')"
+    )
+    assert "onnxruntime" in modules
+    assert not modules & {"torch", "polars", "onnx", "safetensors"}
+
+
+def test_the_cuda_checks_need_no_web_package():
+    modules = modules_after("import benchmarks.cuda")
+    assert "torch" in modules
+    assert not modules & {"pydantic", "fastapi", "typer", "redis", "uvicorn", "onnxruntime"}
