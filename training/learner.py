@@ -1,6 +1,7 @@
 """A network with its optimiser: one training step, and the tensors that a checkpoint holds."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ class Learner:
         self._weights = dict(self.network.named_parameters())
         matrices = [weight for weight in self._weights.values() if weight.dim() > 1]
         biases = [weight for weight in self._weights.values() if weight.dim() <= 1]
-        groups = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
         self._optimiser = torch.optim.AdamW(
             groups, betas=(0.9, 0.98), weight_decay=batches.settings.weight_decay, fused=True
         )

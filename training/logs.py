@@ -53,7 +53,7 @@ def _curves(history: list[Record]) -> bytes:
         for key in filter(history[0].__contains__, keys):
             axes.plot(steps, [record[key] for record in history], marker=".", label=key)
         axes.set(title=title, xlabel="step")
-        axes.legend(loc="upper right")
+        axes.legend(loc="best")
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

@@ -92,5 +92,5 @@ def choose_device(wanted: str) -> torch.device:
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies bf16 itself. Emulated, it is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from model_core.decoding.search import Searcher
 from model_core.jobs import make_job
-from model_core.request import Request
+from model_core.request import parse_request
 from training.corpus.corpus import Pairs
 from training.evaluation.estimates import Estimate, Statistic, bootstrap, by_halves
 from training.evaluation.examples import Encoded
@@ -22,7 +22,7 @@ WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|(?<=\w)['’](?=\w))+")
 
 def generate(searcher: Searcher, pairs: Sequence[Encoded]) -> list[str]:
     """The replies that a request with default settings gets."""
-    usual = make_job(Request(post="."), searcher.runtime.blueprint, "").task
+    usual = make_job(parse_request({"post": "."}), searcher.runtime.blueprint, "").task
     tasks = [replace(usual, source=pair.source, persona=pair.persona) for pair in pairs]
     found = (
         ranked for at in range(0, len(tasks), BATCH) for ranked in searcher.search(tasks[at : at + BATCH])

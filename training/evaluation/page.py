@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from html import escape
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from training.batches import sample
 from training.evaluation.evaluation import Evaluation
@@ -56,6 +57,9 @@ def _plots(evaluations: Sequence[Evaluation]) -> bytes:
     for place, key in enumerate(keys, 1):
         axes = figure.add_subplot(down, PLOTS_ACROSS, place, ylim=(count - 0.5, -0.5))
         axes.set_title(METRICS[key].label, fontsize=10)
+        axes.locator_params("x", nbins=4)
+        if METRICS[key].style.endswith("%"):
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set_yticks(range(count), [f"column {row + 1}" for row in range(count)] if count > 1 else [""])
         for row, each in enumerate(evaluations):
             if estimate := each.figures.get(key):

@@ -1,0 +1,103 @@
+"""`persona evaluate` on real runs and bundles."""
+
+import json
+import math
+import shutil
+
+import pytest
+import torch
+
+from export.bundle import export_bundle
+from model_core.errors import PersonaError
+from model_core.network.weights import load_network
+from persona_serve import Responder
+from tests.training.runs import QUICK, persona, train, write_talk
+from training.corpus.corpus import Pairs
+from training.evaluation.evaluation import evaluate_model
+from training.evaluation.examples import Example
+
+
+def figures(*arguments):
+    return [json.loads(line) for line in persona("evaluate", *arguments, "--json").stdout.splitlines()]
+
+
+@torch.no_grad()
+def test_a_run_is_scored_on_its_test_split(trained_run):
+    network, pairs = load_network(trained_run), Pairs.load(trained_run / "test")
+    arrays = list(map(torch.from_numpy, pairs.arrays(range(len(pairs)), network.blueprint.architecture)))
+    (found,) = figures(trained_run)
+    assert found["pairs"] == len(pairs)
+    assert found["perplexity"] == pytest.approx(
+        math.exp(network(*arrays).nll.sum() / (arrays[2] > 0).sum()), 1e-5
+    )
+    assert found["intervals"]["perplexity"][0] < found["perplexity"] < found["intervals"]["perplexity"][1]
+    assert min(found["wrong_persona"], found["wrong_post"]) > 0.2
+    assert (found["kl"], found["notes"]) == (None, [])
+
+
+def test_a_bundle_beside_its_run_is_scored_on_the_same_pairs(trained_run, tmp_path):
+    export_bundle(trained_run, tmp_path / "bundle", compact=True)
+    run, bundle = figures(trained_run, tmp_path / "bundle")
+    assert (run["model"], bundle["model"], bundle["pairs"]) == ("plain", "bundle", run["pairs"])
+    assert bundle["perplexity"] == pytest.approx(run["perplexity"], rel=0.02)
+    with pytest.raises(PersonaError, match="no test split"):
+        figures(tmp_path / "bundle")
+
+
+def test_a_cvae_bundle_reports_nothing_that_needs_the_recognition_network(speaker_bundle, talk):
+    (found,) = figures(speaker_bundle, talk, "--max-pairs=20", "--samples=2")
+    assert found["pairs"] == 20
+    assert found["perplexity"] > 1
+    assert [found[key] for key in ("paper_coarse", "paper_fine", "kl", "elbo", "copied")] == [None] * 5
+
+
+def test_generated_replies_are_those_that_the_service_gives(speaker_bundle):
+    turns = ["Did you see the boat?", "How is the soup?"]
+    examples = [Example(turns, {"speaker": name, "addressee": "Cy"}, "Yes") for name in ("Ada", "Bo")]
+    replies = [reply for _, reply in evaluate_model(speaker_bundle, examples, 1, "cpu").replies]
+    respond = Responder(speaker_bundle, device="cpu").respond
+    assert replies == [respond(turns[1], history=turns[:1], **each.persona).response for each in examples]
+
+
+def test_all_of_given_data_is_scored_and_unknown_speakers_are_counted(trained_run, tmp_path):
+    data = write_talk(tmp_path / "new.csv", {"Dee": "Hmm."}, conversations=7)
+    (found,) = figures(trained_run, data)
+    assert found["pairs"] == 7
+    assert found["notes"] == ['7 pairs have a speaker or value that it lacks, scored as "not given"']
+
+
+def test_a_profile_model_is_not_scored_on_data_without_its_attributes(profile_bundle, talk, tmp_path):
+    with pytest.raises(PersonaError, match="--speakers"):
+        figures(profile_bundle, talk)
+    (tmp_path / "who.csv").write_text(
+        "speaker,age,place,mood\nAda,9,north,glad\nBo,9,south,sad\nCy,9,south,sad\n"
+    )
+    (found,) = figures(profile_bundle, talk, "--speakers", tmp_path / "who.csv", "--max-pairs=30")
+    assert found["wrong_persona"] > 0
+
+
+def test_runs_with_different_test_splits_are_flagged(trained_run, talk, tmp_path):
+    other = train(talk, tmp_path / "other", "--set=data.seed=5", *QUICK)
+    assert "do not compare" in persona("evaluate", trained_run, other).stdout
+    assert "do not compare" not in persona("evaluate", trained_run, other, talk, "--max-pairs=5").stdout
+
+
+def test_names_and_texts_stay_text_in_the_table_and_the_page(trained_run, tmp_path):
+    run, page = shutil.copytree(trained_run, tmp_path / "[red]<b>$名前$"), tmp_path / "report.html"
+    data = write_talk(tmp_path / "new.csv", {"Ada": "<script>alert(1)</script>"}, conversations=4)
+    table = persona("evaluate", run, data, "--html", page).stdout
+    assert all(text in table for text in (run.name, "Coarse, paper formula", "training data is not at hand"))
+    html = page.read_text("utf-8")
+    assert all(text in html for text in ("&lt;script&gt;alert(1)", "[red]&lt;b&gt;", "data:image/png"))
+    assert not any(text in html for text in ("<script", "<b>", "http:", "https:"))
+
+
+def test_mistakes_are_named(trained_run, talk, tmp_path):
+    for arguments, message in [
+        ([talk], "not a run or a bundle"),
+        ([trained_run, "--text-column=line"], "need DATA"),
+        ([trained_run, "--html", talk], r"named \*\.html"),
+        ([trained_run, tmp_path / "absent.csv"], "absent.csv"),
+    ]:
+        with pytest.raises(PersonaError, match=message):
+            figures(*arguments)

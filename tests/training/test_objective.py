@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+import torch
+
+from model_core.network.network import Losses
+from model_core.tokenizer import EOS, PAD
+from training.objective import total_loss, withhold
+from training.settings import TrainingSettings
+
+
+def test_prior_pairs_lose_post_and_persona_and_others_lose_single_places():
+    source, persona = np.tile([300, 301, EOS], (20_000, 1)), np.tile([1, 2], (20_000, 1))
+    source, persona = withhold(source, persona, 0.1, 0.25, np.random.default_rng(0))
+    bare = (source == [EOS, PAD, PAD]).all(1)
+    assert bare.mean() == pytest.approx(0.25, abs=0.01)
+    assert not persona[bare].any()
+    assert (source[~bare] == [300, 301, EOS]).all()
+    assert (persona[~bare] == 0).mean(0) == pytest.approx([0.1, 0.1], abs=0.01)
+    assert (persona[~bare] == 0).all(1).mean() == pytest.approx(0.01, abs=0.004)
+
+
+def test_the_loss_weighs_its_terms_and_spares_free_bits():
+    kl = torch.tensor([[0.1, 2.0], [0.3, 4.0]], requires_grad=True)
+    losses = Losses(torch.tensor([10.0, 20.0]), kl, torch.tensor([8.0, 4.0]))
+    loss = total_loss(losses, 0.5, TrainingSettings(free_bits=0.25, bow_weight=0.25))
+    loss.backward()
+    assert loss.item() == pytest.approx(30 + 0.5 * (2 * 0.25 + 6) + 0.25 * 12)
+    assert kl.grad.tolist() == [[0, 0.5], [0, 0.5]]

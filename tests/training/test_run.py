@@ -1,0 +1,180 @@
+"""`persona train` from a table to a finished run."""
+
+import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from filelock import FileLock
+from matplotlib.image import imread
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from model_core.checkpoint import Blueprint
+from model_core.decoding.blocklist import BlockList
+from model_core.decoding.search import Searcher
+from model_core.errors import PersonaError
+from model_core.network.weights import load_network
+from model_core.torch_runtime.backend import eager_runtime
+from tests.toy import TOPICS
+from tests.training.runs import CAST, QUICK, TINY, contents, metrics, persona, train, write_talk
+from training import loop
+from training.corpus.corpus import Corpus
+from training.evaluation.examples import Example, encode
+from training.evaluation.generation import generate
+from training.first_weights import fresh_network
+from training.team import Team
+from training.validation import Validation
+
+
+def answer(run, post, speaker):
+    network = load_network(run)
+    pair = encode(Example([post], {"speaker": speaker}, ""), network.blueprint)
+    return generate(Searcher(eager_runtime(network), BlockList.read(None, None)), [pair])[0]
+
+
+def corpus_of(run):
+    fingerprint = json.loads((run / "config.json").read_text())["inputs"]["corpus"]
+    return Corpus(run.parent / ".persona-corpora" / fingerprint)
+
+
+def test_two_hundred_pairs_teach_both_the_post_and_the_speaker(trained_run):
+    assert metrics(trained_run)[-1]["step"] > 300
+    for speaker, opening in CAST.items():
+        for post, topic in TOPICS.items():
+            assert answer(trained_run, post, speaker).startswith(f"{opening} {topic}")
+
+
+def test_a_run_has_tensorboard_logs_and_curves(trained_run):
+    logged = EventAccumulator(str(trained_run)).Reload().Scalars("valid_loss")
+    assert [event.step for event in logged] == [record["step"] for record in metrics(trained_run)]
+    assert [event.value for event in logged] == pytest.approx([r["valid_loss"] for r in metrics(trained_run)])
+    assert imread(trained_run / "curves.png").std() > 0
+
+
+def test_a_fresh_network_starts_at_the_token_frequencies(trained_run):
+    blueprint, pairs = Blueprint.load(trained_run), corpus_of(trained_run).split("train")
+    tokens = pairs.arrays(range(len(pairs)), blueprint.architecture)[2].ravel().tolist()
+    word = blueprint.tokenizer.encode("is")[0]
+    share = fresh_network(blueprint, pairs).vocabulary.bias.exp()[word].item()
+    assert share == pytest.approx(tokens.count(word) / (len(tokens) - tokens.count(0)), rel=0.06)
+
+
+def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path):
+    data = write_talk(tmp_path / "few.csv", conversations=24)
+    flags = ["--epochs=500", "--set=training.learning_rate=0.03", "--set=training.warmup_steps=1"]
+    run = train(data, tmp_path / "run", *flags, "--set=training.patience=3")
+    losses = [record["valid_loss"] for record in metrics(run)]
+    assert losses.index(min(losses)) == len(losses) - 4 < 100
+    validation = Validation(load_network(run), corpus_of(run).split("valid"), 99, Team(torch.device("cpu")))
+    assert validation.measure()["valid_loss"] == pytest.approx(min(losses))
+
+
+def test_max_minutes_ends_annealed_and_validated(talk, tmp_path, monkeypatch):
+    clock = iter(range(0, 10**6, 3))
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    run = train(talk, tmp_path / "run", "--cvae", "--max-minutes=1")
+    (record,) = metrics(run)
+    assert (record["step"], record["seconds"], record["kl_weight"]) == (20, 60, 1)
+    assert record["learning_rate"] == pytest.approx(3e-5)
+    assert record["valid_loss"] > record["valid_reconstruction"]  # it includes the KL
+    assert load_network(run).latent is not None
+
+
+def test_the_token_budget_ends_a_training(talk, tmp_path):
+    run = train(talk, tmp_path / "run", "--set=training.max_tokens=300", "--set=training.precision=bf16")
+    assert 300 <= metrics(run)[-1]["tokens"] < 350
+
+
+@pytest.mark.parametrize("kind", ["profile", "seq2seq"])
+def test_the_data_or_the_flag_decides_the_model(talk, tmp_path, kind):
+    (tmp_path / "speakers.csv").write_text("speaker,mood\nAda,glad\nBo,sad\nCy,glad\n")
+    flag = f"--speakers={tmp_path / 'speakers.csv'}" if kind == "profile" else "--model=seq2seq"
+    run = train(talk, tmp_path / "run", flag, "--cvae", *QUICK)
+    assert Blueprint.load(run).personas.kind == kind
+    figures = json.loads(persona("evaluate", run, "--json", "--samples=2").stdout)
+    assert (figures["wrong_persona"] is None) == (kind == "seq2seq")
+
+
+def test_a_finished_run_is_left_as_it_is(talk, trained_run):
+    before = contents(trained_run)
+    result = persona("train", talk, "--out", trained_run, *TINY, "--set=training.learning_rate=0.01")
+    assert "already finished" in result.output
+    assert contents(trained_run) == before
+
+
+@pytest.mark.parametrize(
+    ("seed", "flag", "cause"),
+    [
+        (0, "--set=training.seed=1", r"training\.seed = 0, not 1"),
+        (0, "--cvae", r"network\.cvae = False, not True"),
+        (0, "--model=speaker", "another --model"),
+        (1, "--set=training.seed=0", "other data"),
+    ],
+)
+def test_other_settings_or_data_never_overwrite_a_run(trained_run, tmp_path, seed, flag, cause):
+    before, data = contents(trained_run), write_talk(tmp_path / "talk.csv", seed=seed)
+    with pytest.raises(PersonaError, match=cause):
+        train(data, trained_run, "--set=training.learning_rate=0.01", flag)
+    assert contents(trained_run) == before
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "config.json"])
+def test_a_folder_of_other_things_is_refused(talk, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("{}")
+    with pytest.raises(PersonaError, match=r"is not .*a run"):
+        train(talk, tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [name]
+
+
+def test_two_trainings_never_share_a_folder(talk, tmp_path):
+    (tmp_path / "run").mkdir()
+    with FileLock(tmp_path / "run" / ".lock"), pytest.raises(PersonaError, match="Another process"):
+        train(talk, tmp_path / "run")
+
+
+def test_a_damaged_checkpoint_is_reported_and_not_trained_over(talk, trained_run, tmp_path):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    (run / "resume.safetensors").write_bytes(b"torn")
+    with pytest.raises(PersonaError, match=r"resume\.safetensors is damaged"):
+        train(talk, run, "--set=training.learning_rate=0.01")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_asking_for_cuda_without_it_fails_before_anything_is_written(talk, tmp_path):
+    with pytest.raises(PersonaError, match="torch sees 0"):
+        train(talk, tmp_path / "run", "--set=training.device=cuda")
+    assert not list(tmp_path.iterdir())
+
+
+def test_init_learns_a_new_speaker_and_keeps_ids_and_tokenizer(trained_run, tmp_path):
+    data = write_talk(tmp_path / "new.csv", {"Dee": "Listen:"}, conversations=40)
+    flags = ["--epochs=2", "--set=training.learning_rate=0.003"]
+    tuned = train(data, tmp_path / "tuned", "--init", trained_run, *flags)
+    old, new = Blueprint.load(trained_run), Blueprint.load(tuned)
+    assert new.personas.speakers.labels == (*old.personas.speakers.labels, "Dee")
+    assert new.tokenizer.model == old.tokenizer.model
+    assert answer(tuned, "How is the soup?", "Dee").startswith("Listen: the soup")
+    assert answer(tuned, "How is the soup?", "Ada").startswith("Ahoy! the soup")
+
+
+def test_init_from_a_bundle_starts_new_values_as_not_given(profile_bundle, talk, tmp_path):
+    (tmp_path / "speakers.csv").write_text("speaker,mood\nAda,glad\nBo,cross\nCy,glad\n")
+    flags = ["--speakers", tmp_path / "speakers.csv", "--set=training.learning_rate=1e-12", *QUICK]
+    old = load_network(profile_bundle).state_dict()
+    new = load_network(train(talk, tmp_path / "run", "--init", profile_bundle, *flags)).state_dict()
+    moods = old["persona.tables.0.weight"]
+    torch.testing.assert_close(new, old | {"persona.tables.0.weight": torch.cat([moods, moods[:1]])})
+
+
+def test_init_refuses_another_kind_of_model(talk, trained_run, tmp_path):
+    with pytest.raises(PersonaError, match="Drop --model"):
+        train(talk, tmp_path / "run", "--init", trained_run, "--model=profile")
+
+
+def test_the_loop_needs_no_web_or_table_packages():
+    code = "import sys, training.run; print({'pydantic', 'polars', 'typer'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

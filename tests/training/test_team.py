@@ -1,0 +1,32 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from model_core.network.weights import load_network
+from tests.training.runs import TINY, metrics, train, write_talk
+from training.learner import Learner
+
+
+def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatch):
+    data = write_talk(tmp_path / "talk.csv", {"Ada": "", "Bo": "well " * 9}, conversations=40)
+    flags = ["--epochs=2", "--set=training.batch_tokens=15", "--set=training.device=cpu"]
+    sizes, step = set(), Learner.step
+    monkeypatch.setattr(
+        Learner, "step", lambda self, rows, *at: sizes.add(len(rows)) or step(self, rows, *at)
+    )
+    alone = train(data, tmp_path / "alone" / "run", *flags)
+    assert {1, 2, 3} <= sizes
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+    command = [*launch, "-m", "persona_serve", "train", data, "--out", tmp_path / "team", *TINY, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("2 x cpu") == 1
+    for one, two in zip(metrics(alone), metrics(tmp_path / "team"), strict=True):
+        assert one | {"seconds": 0} == pytest.approx(two | {"seconds": 0}, rel=1e-4)
+    weights = [load_network(run).state_dict() for run in (alone, tmp_path / "team")]
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
