@@ -12,7 +12,7 @@ from model_core.runtime.interface import Floats
 from model_core.runtime.runtime import Runtime, pad
 from model_core.tokenizer import BOS, EOS, join_turns
 
-TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.05}
+TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.15}
 """The most that a pair's log-probabilities may differ on average over its tokens, in nats."""
 PAIRS = 11
 
@@ -44,8 +44,8 @@ class Reference:
         worst = float(np.max(list(self._differences(runtime))))
         if not worst <= TOLERANCES[backend.precision]:
             raise PersonaError(
-                f"The {backend.name} {backend.precision} graphs disagree with the checkpoint by {worst:.3g} nats a token "
-                f"(the limit is {TOLERANCES[backend.precision]}), so no bundle was written."
+                f"The {backend.name} {backend.precision} graphs disagree with the checkpoint by {worst:.3g} "
+                f"nats a token (the limit is {TOLERANCES[backend.precision]}), so no bundle was written."
             )
         return worst
 

@@ -47,6 +47,14 @@ def test_serving_an_onnx_bundle_never_imports_torch(speaker_bundle):
     assert not modules & {"torch", "polars", "onnx", "safetensors"}
 
 
+def test_onnx_runtime_keeps_no_telemetry(speaker_bundle, tmp_path, monkeypatch):
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    modules_after(f"import persona_serve; persona_serve.Responder({str(speaker_bundle)!r}).respond('Hello')")
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_cuda_checks_need_no_web_package():
     modules = modules_after("import benchmarks.cuda")
     assert "torch" in modules

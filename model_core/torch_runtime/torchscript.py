@@ -37,7 +37,7 @@ def save_torchscript(network: Network, path: Path) -> None:
 
 def open_torchscript(folder: Path, device: str, precision: str, threads: int) -> TorchBackend:
     """A compact bundle has no TorchScript file, and is traced from its weights."""
-    torch.set_num_threads(threads)
+    torch.set_num_threads(min(threads, torch.get_num_threads()))
     with tracing():
         path = folder / TORCHSCRIPT
         graphs = torch.jit.load(path, map_location="cpu") if path.is_file() else trace(load_network(folder))
