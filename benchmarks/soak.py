@@ -1,8 +1,8 @@
 """Two replicas behind nginx, with Redis, under steady traffic while one thing after another goes wrong.
 
-python -m benchmarks.soak [BUNDLE CHANGED_BUNDLE]
+python -m benchmarks.soak BUNDLE CHANGED_BUNDLE
 
-Without bundles it trains two toy ones. It exits with 1 if a request failed or a reply was wrong.
+It exits with 1 if a request failed or a reply was wrong.
 """
 
 import argparse
@@ -88,10 +88,6 @@ def find_wrong(answers, sent_at, reloaded, old, new):
 
 
 def soak(options, folder):
-    if not options.bundles:
-        from tests.toy import write_bundle
-
-        options.bundles = [write_bundle(folder / f"toy-{seed}", seed=seed) for seed in (0, 1)]
     places = zip(options.bundles, ("old", "new"), strict=True)
     first, changed = (shutil.copytree(bundle, folder / place / "model") for bundle, place in places)
     old, new, sent_at = Responder(first, threads=1), Responder(changed, threads=1), []
@@ -125,12 +121,10 @@ def soak(options, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bundles", nargs="*", help="a bundle, and a different one to reload")
+    parser.add_argument("bundles", nargs=2, help="a bundle, and a different one to reload")
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--rate", type=float, default=25, help="requests a second (25)")
     options = parser.parse_args()
-    if len(options.bundles) not in (0, 2):
-        parser.error("give two bundles, or none")
     with tempfile.TemporaryDirectory() as folder:
         raise SystemExit(soak(options, Path(folder)))
 
