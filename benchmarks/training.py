@@ -1,4 +1,4 @@
-"""Target tokens a second in training: ours beside JoeyNMT's, on the same pairs and cores.
+"""Target tokens a second in training: ours beside JoeyNMT's, on the same data and cores.
 
     pip install joeynmt==2.3.0 importlib_metadata
     python -m benchmarks.training DATA... [--speakers FILE] [--preset paper|small]
@@ -11,6 +11,7 @@ the last row gives it our batches, to show how much of the gap is padding.
 import argparse
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -71,7 +72,9 @@ class Joey:
             "dropout": settings.dropout,
             "embeddings": {"embedding_dim": settings.embedding_size},
         }
-        encoder = {"hidden_size": settings.encoder_size, "bidirectional": settings.bidirectional}
+        # Its encoder only runs in both directions. Two of half the width cost less than one of ours.
+        width = settings.encoder_size if settings.bidirectional else settings.encoder_size // 2
+        encoder = {"hidden_size": width, "bidirectional": True}
         decoder = {"hidden_size": settings.decoder_size, "attention": "bahdanau", "init_hidden": "bridge"}
         decoder["input_feeding"] = False  # faster, and our decoder has none
         config = {"tied_embeddings": True, "encoder": rnn | encoder, "decoder": rnn | decoder}
@@ -138,27 +141,29 @@ def compare(options: argparse.Namespace, store: Path) -> None:
         joey = Joey(settings, len(corpus.tokenizer), team)
         count = options.batches or {"paper": 6, "small": 30}[options.preset]
         ours = typical_batches(learner.batches, count)
-        mixed = np.random.default_rng(0).permutation(np.concatenate(ours))
+        drawn = np.random.default_rng(0).choice(len(pairs), sum(map(len, ours)))  # as its sampler would
         contenders: dict[str, list[Step]] = {
             "persona-serve": [partial(learner.step, batch, step, 0.5) for step, batch in enumerate(ours)]
         }
+        work: dict[str, Indices] = defaultdict(lambda: np.concatenate(ours))
         for divisor in SMALLER_BATCHES:
-            batches = np.array_split(mixed, count * divisor)
-            contenders[f"JoeyNMT, {len(batches[0])} pairs a batch"] = joey.steps(pairs, batches)
+            batches = np.array_split(drawn, count * divisor)
+            name = f"JoeyNMT, {len(batches[0])} pairs a batch"
+            contenders[name], work[name] = joey.steps(pairs, batches), drawn
         contenders["JoeyNMT, given our batches"] = joey.steps(pairs, ours)
         for step in (contenders["persona-serve"][0], *joey.steps(pairs, ours[:1])):
             step()  # allocates the optimisers' moments
         seconds = race(contenders, count)
-    tokens = int(pairs.target_lengths(mixed, settings).sum())
+    rates = {name: pairs.target_lengths(work[name], settings).sum() / seconds[name] for name in seconds}
     sizes = [sum(weight.numel() for weight in model.parameters()) for model in (network, joey.model)]
     print(
         f"{options.preset}, {corpus.personas.kind}: {len(corpus.tokenizer):,} tokens in the vocabulary, "
-        f"{sizes[0]:,} weights (JoeyNMT {sizes[1]:,}), {tokens:,} target tokens, {team.device.type}, "
+        f"{sizes[0]:,} weights (JoeyNMT {sizes[1]:,}), {len(drawn):,} pairs each, {team.device.type}, "
         f"{torch.get_num_threads()} threads, {'bf16' if team.bf16 else 'fp32'}\n"
     )
     print("| system | target tokens/s | ours is faster by |\n|---|---|---|")
-    for name, taken in seconds.items():
-        print(f"| {name} | {tokens / taken:,.0f} | {taken / seconds['persona-serve']:.2f}x |")
+    for name, rate in rates.items():
+        print(f"| {name} | {rate:,.0f} | {rates['persona-serve'] / rate:.2f}x |")
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from training.settings import TrainingSettings
 
 Indices = NDArray[np.int64]
 
-CHUNK = 16_384  # pairs sorted together: enough that a batch's rows have almost the same lengths
+CHUNK = 65_536  # pairs sorted together: enough that a batch's rows have almost the same lengths
 SOURCE_TOKENS = 8  # that count as one target token, so that long posts with short replies cannot fill memory
 LEAST_TOKENS = 32
 

@@ -7,9 +7,10 @@ from model_core.checkpoint import Blueprint
 from model_core.network.network import Network
 from model_core.personas import NOT_GIVEN
 from model_core.tokenizer import PAD
-from training.batches import CHUNK, sample
+from training.batches import sample
 from training.corpus.corpus import Pairs
 
+COUNTED_PAIRS = 30_000
 SMOOTHING = 0.1
 
 
@@ -17,7 +18,7 @@ SMOOTHING = 0.1
 def fresh_network(blueprint: Blueprint, pairs: Pairs) -> Network:
     """Random weights that already predict each token's frequency, which saves the first few hundred steps."""
     network = Network(blueprint)
-    target = pairs.arrays(sample(len(pairs), 2 * CHUNK), blueprint.architecture)[2]
+    target = pairs.arrays(sample(len(pairs), COUNTED_PAIRS), blueprint.architecture)[2]
     counts = np.bincount(target[target != PAD], minlength=len(blueprint.tokenizer)) + SMOOTHING
     log_frequencies = torch.from_numpy(np.log(counts / counts.sum()))
     network.vocabulary.bias.copy_(log_frequencies)

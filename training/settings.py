@@ -38,7 +38,7 @@ class TrainingSettings:
     """Chance that each attribute, speaker or addressee is trained as "not given"."""
     kl_anneal_share: float = 0.5
     """Share of the training over which a CVAE's KL weight rises from 0 to 1."""
-    bow_weight: float = 0.5
+    bow_weight: float = 0.25
     """Weight of a CVAE's bag-of-words loss. More of it raises the KL."""
     free_bits: float = 0.05
     """Nats of KL in each latent dimension that cost nothing."""
