@@ -78,7 +78,8 @@ def measure(runtime, reference, tasks, expected):
     expected = expected or together
     backend, rate = runtime.backend, len(tasks) / seconds(searcher, len(tasks), 5)
     print(
-        f"| {backend.name} {backend.precision} | {difference:.1g} | {np.mean(np.equal(together, expected)):.1%} | "
+        f"| {backend.name} {backend.precision} | {difference:.1g} | "
+        f"{np.mean(np.equal(together, expected)):.1%} | "
         f"{np.mean(np.equal(together, alone)):.1%} | {1000 * seconds(searcher, 1, 21):.2f} | {rate:.0f} |",
         flush=True,
     )
@@ -98,9 +99,7 @@ def main():
     network = load_network(options.run) if options.run else random_network()
     reference, tasks, failed = Reference(network), make_tasks(network.blueprint, options.batch, 99), False
     print(torch.cuda.get_device_name() if options.device == "cuda" else "CPU", "torch", torch.__version__)
-    print(
-        "| runtime | nats a token from the checkpoint | replies as eager | same alone | one request, ms | replies/s |"
-    )
+    print("| runtime | nats a token off | as eager | same alone | one request, ms | replies/s |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

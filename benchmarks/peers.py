@@ -93,12 +93,14 @@ def marian(setting: str, folder: Path, cores: int, shortlist: int) -> Decode:
         words.write_text("".join(f'"{name}": {number}\n' for number, name in enumerate(names)))
         text.write_text("w5 w6 w7\n" * 8)
         shape = {
-            "GRU": f"s2s --dim-emb {EMBEDDING} --dim-rnn {WIDTH} --enc-type alternating --dec-cell-base-depth 2",
+            "GRU": f"s2s --dim-emb {EMBEDDING} --dim-rnn {WIDTH} --enc-type alternating "
+            "--dec-cell-base-depth 2",
             "Transformer": f"transformer --dim-emb {WIDTH} --transformer-dim-ffn {2 * WIDTH}",
         }[kind]
         _marian(
             *("train", "--model", trained, "--train-sets", text, text, "--vocabs", words, words),
-            *f"--type {shape} --enc-depth 2 --dec-depth 2 --cpu-threads 1 --after-batches 1 --learn-rate 0".split(),
+            *f"--type {shape} --enc-depth 2 --dec-depth 2".split(),
+            *("--cpu-threads", 1, "--after-batches", 1, "--learn-rate", 0),
         )
     model = trained if products == "float32" else folder / f"{kind}.{products}.bin"
     if not model.exists():
@@ -109,7 +111,8 @@ def marian(setting: str, folder: Path, cores: int, shortlist: int) -> Decode:
     listing = f"--shortlist {folder / 'lexicon.txt'} {shortlist} 1" if shortlist else ""
     translator = Translator(
         f"--models {model} --vocabs {words} {words} --beam-size {BEAM} --cpu-threads {cores} --quiet {listing} "
-        f"--mini-batch {BATCH // cores} --maxi-batch {cores} --max-length-factor {LENGTH / (LENGTH + 1):.2f}"
+        f"--mini-batch {BATCH // cores} --maxi-batch {cores} "
+        f"--max-length-factor {LENGTH / (LENGTH + 1):.2f}"
     )
     return lambda posts: [
         len(r.split()) for r in translator.translate([" ".join(_words(post)) for post in posts])
@@ -121,7 +124,7 @@ def _marian(*arguments: object) -> None:
 
 
 def joeynmt(setting: str, _: Path, cores: int, shortlist: int) -> Decode:
-    """It has no int8 and no shortlist, so it is given torch's dynamic int8 and a smaller target vocabulary."""
+    """It has no int8 or shortlist, so it gets torch's dynamic int8 and a smaller target vocabulary."""
     import torch
     from joeynmt.model import build_model
     from joeynmt.search import beam_search

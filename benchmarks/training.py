@@ -23,6 +23,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from benchmarks.peers import joeynmt_vocabulary
 from model_core.architecture import Architecture
 from model_core.checkpoint import Blueprint
 from model_core.tokenizer import BOS, EOS, PAD
@@ -54,17 +55,8 @@ class Joey:
     def __init__(self, settings: Architecture, vocabulary: int, team: Team) -> None:
         from joeynmt.builders import build_gradient_clipper, build_optimizer
         from joeynmt.model import build_model
-        from joeynmt.vocabulary import Vocabulary
 
-        markers = {"unk": "<unk>", "pad": "<pad>", "bos": "<s>", "eos": "</s>"}
-        specials = SimpleNamespace(
-            **{f"{name}_token": token for name, token in markers.items()},
-            **{f"{name}_id": number for number, name in enumerate(markers)},
-            sep_token=None,
-            sep_id=None,
-            lang_tags=[],
-        )
-        words = Vocabulary([f"w{number}" for number in range(len(markers), vocabulary)], specials)
+        words = joeynmt_vocabulary(vocabulary)
         rnn = {
             "type": "recurrent",
             "rnn_type": settings.cell,

@@ -18,7 +18,7 @@ from model_core.storage import staged_folder
 from model_core.torch_runtime.graphs import Graphs
 from model_core.torch_runtime.torchscript import save_torchscript
 
-LEAST_SHORTLIST = 1024  # search may ask for this many candidates
+LEAST_SHORTLIST = 1024  # search may ask for half as many candidates
 
 
 def export_bundle(

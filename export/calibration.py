@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from model_core.network.decoder import Context
 from model_core.network.network import Network
 from model_core.runtime.runtime import pad
 from model_core.tokenizer import BOS, EOS, MARKERS, join_turns
@@ -72,7 +73,7 @@ def _sample(network: Network, source: Tensor, persona: Tensor) -> tuple[list[lis
         tokens = torch.searchsorted(mass, torch.rand(len(rows), 1) * mass[:, -1:])
         going = tokens[:, 0] != EOS
         rows, tokens, state = rows[going], tokens[going], state[going]
-        context = context._make(part[going] for part in context)
+        context = Context(*(part[going] for part in context))
         for row, token in zip(rows.tolist(), tokens[:, 0].tolist(), strict=True):
             replies[row] += [token] * (token >= MARKERS)
         if not len(rows):

@@ -23,7 +23,7 @@ class Int8Linear(nn.Module):
         # Recurrent outputs and attention's sums lie in [-1, 1]. Other inputs get a margin over what was seen.
         reach = 1.0 if inputs.largest <= 1 else 1.1 * inputs.largest
         integers, scales = round_weights(weight.detach(), torch.as_tensor(inputs.moments))
-        self.input_scale = nn.Buffer(torch.tensor(reach / LIMIT))
+        self.input_scale = reach / LIMIT
         self.integers, self.scales = nn.Buffer(integers), nn.Buffer(scales)
         self.bias = nn.Buffer(torch.zeros(len(weight)) if bias is None else bias.detach())
 
@@ -35,12 +35,13 @@ class Int8Linear(nn.Module):
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(
-        _: Any, inputs: Tensor, scale: Tensor, integers: Tensor, scales: Tensor, bias: Tensor
+        _: Any, inputs: Tensor, scale: float, integers: Tensor, scales: Tensor, bias: Tensor
     ) -> Tensor:
         return (inputs / scale).round().clamp(-ZERO_POINT, LIMIT) @ integers.float() * (scale * scales) + bias
 
     @staticmethod
-    def symbolic(graph: Any, inputs: Any, scale: Any, integers: Any, scales: Any, bias: Any) -> Any:
+    def symbolic(graph: Any, inputs: Any, step: float, integers: Any, scales: Any, bias: Any) -> Any:
+        scale = graph.op("Constant", value_t=torch.tensor(step))
         zero = graph.op("Constant", value_t=torch.tensor(ZERO_POINT, dtype=torch.uint8))
         weight_zero = graph.op("Constant", value_t=torch.tensor(0, dtype=torch.int8))
         rounded = graph.op("QuantizeLinear", inputs, scale, zero)

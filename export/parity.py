@@ -1,6 +1,6 @@
 """Checks a runtime against the checkpoint, at batch sizes and lengths that no trace has seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from export.calibration import self_play
 from model_core.errors import PersonaError
 from model_core.network.network import Network
 from model_core.runtime.interface import Floats
-from model_core.runtime.runtime import Runtime, pad
+from model_core.runtime.runtime import Runtime, State, pad
 from model_core.tokenizer import BOS, EOS, join_turns
 
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.15}
@@ -50,7 +50,7 @@ class Reference:
         return worst
 
     def _differences(self, runtime: Runtime) -> Iterator[float]:
-        def encode(rows: Sequence[int]):
+        def encode(rows: list[int]) -> State:
             return runtime.encode(
                 [self.sources[r] for r in rows], [self.personas[r] for r in rows], self.noise[rows]
             )

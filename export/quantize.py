@@ -7,7 +7,9 @@ from torch import nn
 
 from export.calibration import calibrate
 from export.int8 import Int8Embedding, Int8Linear
-from export.screening import ScreenedVocabulary, fit_screen
+from export.screen_fitting import fit_screen
+from export.screening import ScreenedVocabulary
+from export.subspace import narrow_output
 from export.sweep import CellSweep
 from model_core.network.encoder import Sweep
 from model_core.network.network import Network
@@ -30,7 +32,8 @@ def quantize(original: Network, shortlist: int) -> Graphs:
     for number, (name, module) in enumerate(list(network.named_modules())):
         if isinstance(module, Sweep):
             network.set_submodule(name, CellSweep(module, number))
-    inputs, features = calibrate(network, 768 if shortlist else 96)
+    narrow_output(network)
+    inputs, features = calibrate(network, 320 if shortlist else 96)
     vocabulary = network.vocabulary
     for name, module in list(network.named_modules()):
         per_token = name.startswith(("encoder", "decoder", "readout", "vocabulary"))
@@ -41,5 +44,5 @@ def quantize(original: Network, shortlist: int) -> Graphs:
     if shortlist:
         screen = fit_screen(vocabulary, features, shortlist, shortlist // 8)
         layer = Int8Linear(screen.weight, screen.bias, inputs[vocabulary])
-        head = ScreenedVocabulary(screen.shortlist, layer, shortlist, head, vocabulary.out_features)
+        head = ScreenedVocabulary(screen, layer, head, vocabulary.out_features)
     return Graphs(network, head)

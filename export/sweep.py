@@ -30,7 +30,7 @@ class CellSweep(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         state = torch.zeros(inputs.shape[0], self.cell.state_size)
         steps = self.input(inputs.transpose(0, 1))
-        if torch.jit.is_tracing():
+        if torch.onnx.is_in_onnx_export():
             placeholder: Tensor = _Recurrence.apply(state, steps, self)
             return placeholder.transpose(0, 1)
         outputs = []

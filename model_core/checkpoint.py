@@ -64,7 +64,7 @@ class Blueprint:
             )
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PersonaError(
-                f"{folder} is damaged: {MODEL} or {TOKENIZER} cannot be read ({error}). Restore it from a copy."
+                f"{folder} is damaged: {MODEL} or {TOKENIZER} cannot be read ({error}). Restore a copy."
             ) from error
 
 

@@ -75,7 +75,8 @@ class Engine:
     def answer(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Posts of like length run together, so that little of the work is padding."""
         waiting = deque(sorted(dict.fromkeys(jobs), key=lambda job: len(job.task.source)))
-        batch, outcomes = self.batch(), {}
+        batch = self.batch()
+        outcomes: dict[Job, Outcome] = {}
         while waiting or batch:
             if waiting and len(batch) <= self.max_batch // 2:
                 batch.add([waiting.popleft() for _ in range(min(len(waiting), self.max_batch - len(batch)))])
@@ -103,7 +104,7 @@ class Engine:
             explain=self._explain(job.task, picked.tokens) if job.explain else None,
         )
 
-    def _explain(self, task: Task, tokens: list[int]) -> list[ExplainedToken]:
+    def _explain(self, task: Task, tokens: Sequence[int]) -> list[ExplainedToken]:
         """A character spelled in several tokens is shown at its last."""
         has_weights, has_gate = self.blueprint.insight
         insight = self.searcher.runtime.follow(self.searcher.encode([task]), [tokens])[1][0]
@@ -148,6 +149,12 @@ class Batch:
         """Take one decoder step, and return the jobs that it finished."""
         finished = [(self._jobs.pop(task), ranked) for task, ranked in self._search.step()]
         return [(job, self._engine.reply(job, ranked)) for job, ranked in finished]
+
+
+def check_names(engines: Sequence[Engine]) -> None:
+    names = [fold(engine.name) for engine in engines]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise PersonaError(f"Two bundles are named {twice[0]!r}. Rename one of the folders.")
 
 
 def choose_engine(engines: Sequence[Engine], request: Request) -> Engine:

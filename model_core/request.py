@@ -1,16 +1,18 @@
 """The request and the reply, as every interface takes and gives them."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, from_json
 
 from model_core.errors import RequestError, valid_ones
 
 MAX_BYTES = 1 << 20
 MAX_CHARACTERS = 4000
 MAX_TURNS = 32
+MAX_KEYS = 256
 MAX_BEAM = 16
 MAX_TOKENS = 128
 MAX_SEED = 2**53 - 1  # JavaScript holds no larger integer exactly
@@ -25,6 +27,7 @@ def _not_blank(text: str) -> str:
 Turn = Annotated[str, Field(max_length=MAX_CHARACTERS)]
 Name = Annotated[str, Field(max_length=256)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
+Profile = Annotated[dict[Name, Name | bool | int | Number | None], Field(max_length=MAX_KEYS, fail_fast=True)]
 
 
 class Request(BaseModel):
@@ -37,8 +40,8 @@ class Request(BaseModel):
     )
     history: list[Turn] | None = Field(None, max_length=MAX_TURNS, description="Earlier turns, oldest first.")
     model: Name | None = Field(None, description="Default: the first model that takes the persona given.")
-    profile: dict[Name, Name | bool | int | Number | None] | None = Field(
-        None, max_length=256, description="Attributes of the one who replies. Any may be left out."
+    profile: Profile | None = Field(
+        None, description="Attributes of the one who replies. Any may be left out."
     )
     speaker: Name | int | None = Field(None, description="Who replies: a name, or an ID from GET /models.")
     addressee: Name | int | None = Field(None, description="Who wrote the post: a name or an ID.")
@@ -90,14 +93,23 @@ class Reply(BaseModel):
 
 def parse_request(data: Mapping[str, Any] | str | bytes) -> Request:
     """A request from its fields or from JSON text."""
+    fields = _parse_json(data) if isinstance(data, str | bytes) else data
+    if not isinstance(fields, Mapping):
+        raise RequestError('A request is an object, such as {"post": "Hello"}.')
     try:
-        if isinstance(data, str | bytes):
-            if len(data) > MAX_BYTES:
-                raise RequestError("The request is over 1 MiB. Shorten it.")
-            return Request.model_validate_json(data)
-        return Request.model_validate(data)
+        # Past a few, more unknown fields would only make the error slow to build.
+        return Request.model_validate(dict(islice(fields.items(), MAX_KEYS)))
     except ValidationError as error:
         raise RequestError(describe_errors(error.errors(), Request.model_fields)) from None
+
+
+def _parse_json(text: str | bytes) -> Any:
+    if len(text) > MAX_BYTES:
+        raise RequestError("The request is over 1 MiB. Shorten it.")
+    try:
+        return from_json(text)
+    except (ValueError, TypeError) as error:
+        raise RequestError(f'Invalid JSON: {error}. Send an object, such as {{"post": "Hello"}}.') from None
 
 
 def describe_errors(errors: Iterable[Mapping[str, Any]], fields: Iterable[str]) -> str:

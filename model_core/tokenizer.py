@@ -1,13 +1,14 @@
 """Subword tokenizer. Markers are control symbols, so no text can spell one."""
 
 import io
-import os
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
 import sentencepiece
+
+from model_core.options import usable_cores
 
 PAD, BOS, EOS, UNK, SEP = range(5)
 MARKERS = 5
@@ -55,13 +56,15 @@ class Tokenizer:
         return int(self._processor.vocab_size())
 
     def encode(self, text: str) -> list[int]:
-        return self._processor.encode(text)
+        tokens: list[int] = self._processor.encode(text)
+        return tokens
 
     def encode_many(self, texts: list[str]) -> list[list[int]]:
-        return self._processor.encode(texts, num_threads=os.cpu_count() or 1)
+        tokens: list[list[int]] = self._processor.encode(texts, num_threads=usable_cores())
+        return tokens
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return self._processor.decode(list(tokens))
+        return str(self._processor.decode(list(tokens)))
 
     def piece(self, token: int) -> bytes:
         """The UTF-8 bytes that a token adds to a text: none for a marker."""

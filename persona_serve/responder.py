@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from model_core.engine import Engine, Job, choose_engine
-from model_core.errors import PersonaError, RequestError
+from model_core.engine import Engine, Job, check_names, choose_engine
+from model_core.errors import RequestError
 from model_core.options import EngineOptions
-from model_core.personas import fold
 from model_core.request import Reply, parse_request
 from persona_serve.locations import locate_all
 
@@ -26,10 +25,7 @@ class Responder:
         given = [bundle] if isinstance(bundle, str | os.PathLike) else bundle or []
         folders = locate_all([Path(location) for location in given])
         self.engines = [Engine(folder, EngineOptions(**options)) for folder in folders]
-        if len({fold(engine.name) for engine in self.engines}) < len(folders):
-            raise PersonaError(
-                "Two bundles have the same folder name, which is the model's name. Rename one."
-            )
+        check_names(self.engines)
 
     def respond(self, post: str, **fields: Any) -> Reply:
         """The fields are those of POST /respond. A bad request raises RequestError."""

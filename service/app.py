@@ -12,12 +12,13 @@ from starlette.routing import Route
 
 from model_core import __version__
 from model_core.errors import RequestError
+from model_core.request import MAX_BYTES
 from service import chat_completions, health, page, respond
 from service.dispatcher import Dispatcher
 from service.errors import OPENAI_PREFIX, error_response
 from service.middleware import HEALTH_ROUTES, Observe, RequireKey
 from service.models import Models
-from service.settings import MAX_BODY, Settings
+from service.settings import Settings
 
 
 def create_app(
@@ -26,7 +27,7 @@ def create_app(
     app = (KeyedApp if settings.api_key else FastAPI)(
         title="persona-serve",
         version=__version__,
-        description=f"In-character replies. A request body holds at most {MAX_BODY} bytes.",
+        description=f"In-character replies. A request body holds at most {MAX_BYTES} bytes.",
         docs_url=None,  # both documentation pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,

@@ -6,10 +6,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from model_core.engine import Engine
-from model_core.errors import PersonaError
+from model_core.engine import Engine, check_names
 from model_core.options import EngineOptions
-from model_core.personas import fold
 from service import metrics
 
 log = logging.getLogger(__name__)
@@ -20,9 +18,7 @@ class Models:
         self._bundles = bundles
         self._options = options
         self.engines = [self._load(bundle) for bundle in bundles]
-        names = [fold(engine.name) for engine in self.engines]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise PersonaError(f"Two bundles are named {twice[0]!r}. Rename one of the folders.")
+        check_names(self.engines)
 
     async def reload(self) -> None:
         """Each bundle on its own. A request that has chosen its engine finishes on that engine."""

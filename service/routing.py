@@ -14,16 +14,16 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from model_core.errors import RequestError
+from model_core.request import MAX_BYTES
 from service.errors import Error, Overloaded, error_response
 from service.middleware import header
-from service.settings import MAX_BODY
 
 CALLER_GONE = 499  # nginx's status for the same; it reaches only the log and the metrics
 FAILURES = {
     400: "An Upgrade header is not supported. Set the client to plain HTTP/1.1.",
     404: "No such model.",
     408: "The body did not arrive in time.",
-    413: f"The body is over {MAX_BODY} bytes.",
+    413: f"The body is over {MAX_BYTES} bytes.",
     422: "The request is not valid, or not for this model.",
     500: "The model failed on this request.",
     503: "The queue is full. Retry after the seconds in the Retry-After header.",
@@ -96,7 +96,7 @@ async def _read(scope: Scope, receive: Receive) -> bytes:
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_BODY:
+    if size > MAX_BYTES:
         raise HTTPException(413, f"{FAILURES[413]} Send less at a time.")
 
 

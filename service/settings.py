@@ -11,7 +11,6 @@ from model_core.errors import PersonaError
 from model_core.options import Device, EngineOptions, Precision, RuntimeName, usable_cores
 
 PREFIX = "PERSONA_"
-MAX_BODY = 1 << 20
 MAX_BATCH = 256
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]

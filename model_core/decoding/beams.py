@@ -1,48 +1,89 @@
-"""The unfinished replies of a cohort's requests, as arrays."""
+"""One request's replies, unfinished and finished."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from math import inf
+from typing import NamedTuple
 
-import numpy as np
-
-from model_core.decoding.rules import START
+from model_core.decoding.rules import Reading, Rules
 from model_core.decoding.strategies import Task
-from model_core.runtime.interface import Flags, Floats, Ints
-from model_core.tokenizer import BOS, PAD
+from model_core.tokenizer import BOS, EOS, PAD
+
+Tip = tuple[int, int, float]
+"""What the next step needs of a beam: its last token, the beam that it continued, and its score."""
+UNUSED: Tip = (PAD, 0, -inf)
+
+Past = tuple[tuple[int, ...], Reading, tuple[tuple[int, int], ...]]
+"""A beam's tokens, what the rules make of them, and its pairs of neighbouring token classes."""
 
 
-class Beams(NamedTuple):
-    """Requests are in order of arrival, so the first has taken the most steps."""
+class Ending(NamedTuple):
+    tokens: tuple[int, ...]  # without EOS
+    total: float
+    ended: bool  # with EOS, rather than at the length limit
 
-    tokens: Ints  # [requests, beams, 1 + most steps]: padding, BOS, the reply so far
-    totals: Floats  # [requests, beams]; -inf for a beam not in use
-    parents: Ints  # [requests, beams]: the beam that each continues
-    readings: Ints  # [requests, beams]: the state of the rules
-    steps: Ints  # [requests]
-    least: Ints  # [requests]: min_length
-    most: Ints  # [requests]: max_length
 
-    @classmethod
-    def start(cls, tasks: Sequence[Task], width: int = 1, length: int = 1) -> Self:
-        shape = (len(tasks), width)
-        tokens = np.full((*shape, length), PAD)
-        tokens[..., -1] = BOS
-        totals = np.full(shape, -np.inf)
-        totals[:, 0] = 0
-        steps, least, most = np.array([(0, task.min_length, task.max_length) for task in tasks]).T
-        return cls(tokens, totals, np.zeros(shape, np.int64), np.full(shape, START), steps, least, most)
+class Beams:
+    """Plain tuples, because `advance` is the innermost loop of serving."""
 
-    def add(self, tasks: Sequence[Task]) -> Self:
-        new = self.start(tasks, *self.tokens.shape[1:])
-        return self._make(np.concatenate(pair) for pair in zip(self, new, strict=True))
+    def __init__(self, task: Task, rules: Rules) -> None:
+        self.task, self._rules = task, rules
+        self.steps = 0
+        self.tips: list[Tip] = [(BOS, 0, 0.0)]
+        self._pasts: list[Past] = [((), Reading(), ((BOS, BOS),))]
+        self.endings: list[Ending] = []
 
-    def select(self, rows: Ints) -> Self:
-        kept = self._make(part[rows] for part in self)
-        return kept._replace(tokens=kept.tokens[..., -1 - kept.steps[0] :])
+    @property
+    def done(self) -> bool:
+        strategy = self.task.strategy
+        if not self.tips or len(self.endings) < strategy.pool:
+            return not self.tips
+        # A full pool of poor replies is no reason to give up a beam that leads them all.
+        return not strategy.refills or self.tips[0][2] < max(ending.total for ending in self.endings)
 
-    def repeats(self, candidates: Ints, classes: Ints) -> Flags:
-        """Whether each candidate [requests, beams, k] would repeat a pair of token classes in its beam."""
-        said = classes[self.tokens]
-        followers = np.where(said[..., :-1] == said[..., -1:], said[..., 1:], -1)
-        found: Flags = (followers[:, :, None, :] == classes[candidates][..., None]).any(-1)
-        return found
+    def advance(
+        self, queues: Sequence[Sequence[int]], tokens: Sequence[int], totals: Sequence[float], k: int
+    ) -> bool:
+        """Take the first allowed candidates of each queue. Candidate i continues beam i // k with tokens[i].
+
+        Returns False, having changed nothing, if the request would be left without any reply.
+        """
+        task, strategy, read, classes = (
+            self.task,
+            self.task.strategy,
+            self._rules.advance,
+            self._rules.classes,
+        )
+        left, early, refills = task.max_length - self.steps, self.steps < task.min_length, strategy.refills
+        beams = len(self.tips)
+        tips: list[Tip] = []
+        pasts: list[Past] = []
+        for queue in queues:
+            places = strategy.width // len(queues)
+            for candidate in queue:
+                if (parent := candidate // k) >= beams:  # padding, which a queue has last
+                    break
+                token, total = tokens[candidate], totals[candidate]
+                said, reading, pairs = self._pasts[parent]
+                reading, needs = read(reading, token)
+                if needs >= left or (early and token == EOS):
+                    continue
+                if strategy.blocks_repeats:
+                    pair = (pairs[-1][1], classes[token])
+                    if pair in pairs or (pair[0] == pair[1] and self._rules.starts_word(token)):
+                        continue
+                    pairs = (*pairs, pair)
+                if token == EOS:
+                    self.endings.append(Ending(said, total, True))
+                    if refills:
+                        continue
+                elif left == 1:
+                    self.endings.append(Ending((*said, token), total, False))
+                else:
+                    tips.append((token, parent, total))
+                    pasts.append(((*said, token), reading, pairs))
+                if not (places := places - 1):
+                    break
+        if not tips and not self.endings:
+            return False
+        self.tips, self._pasts, self.steps = tips, pasts, self.steps + 1
+        return True

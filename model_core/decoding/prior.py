@@ -1,8 +1,10 @@
 """How likely a reply's opening is with no post and no persona: the measure of a generic reply."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from model_core.runtime.interface import Flags, Floats, Ints
+from model_core.runtime.interface import Floats, Ints
 from model_core.runtime.runtime import Runtime, State
 
 
@@ -19,14 +21,14 @@ class Prior:
         self._state = self._runtime.join(self._state, state) if self.count else state
         self.count += count
 
-    def keep(self, kept: Flags) -> None:
+    def keep(self, kept: Sequence[bool]) -> None:
         """`kept` covers the whole cohort, whose last requests are those followed here."""
-        rows = kept[len(kept) - self.count :].nonzero()[0]
+        rows = [row for row, keep in enumerate(kept[len(kept) - self.count :]) if keep]
         if 0 < len(rows) < self.count:
-            self._state = self._runtime.select(self._state, rows)
+            self._state = self._runtime.select(self._state, np.array(rows))
         self.count = len(rows)
 
     def step(self, tokens: Ints, parents: Ints, candidates: Ints) -> Floats:
-        step = self._runtime.step(self._state, tokens, parents, 1, candidates)
+        step = self._runtime.step(self._state, tokens, parents, candidates.shape[2], candidates)
         self._state = step.state
         return step.probed

@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from model_core.decoding.beams import Beams, Ending
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.cohort import Cohort, Ending
+from model_core.decoding.cohort import Cohort
 from model_core.decoding.prior import Prior
 from model_core.decoding.rules import Rules
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
-from model_core.tokenizer import BYTES, EOS, MARKERS
+from model_core.tokenizer import EOS
 
 
 class Hypothesis(NamedTuple):
     text: str
     score: float
-    tokens: list[int]
+    tokens: tuple[int, ...]
     ended: bool
 
 
@@ -29,19 +30,13 @@ class Searcher:
     def __init__(self, runtime: Runtime, block_list: BlockList) -> None:
         self.runtime, blueprint = runtime, runtime.blueprint
         self._tokenizer, self._settings = blueprint.tokenizer, blueprint.architecture
-        self._rules = Rules(blueprint.tokenizer, block_list)
+        self.rules = Rules(blueprint.tokenizer, block_list)
         self._blank = runtime.encode([[EOS]], [[0] * len(blueprint.personas.sizes)])
-        # Tokens that differ only in case count as the same when repeats are blocked.
-        first: dict[bytes, int] = {}
-        words = enumerate(self._tokenizer.pieces[MARKERS + BYTES :], MARKERS + BYTES)
-        self._classes = np.array(
-            [*range(MARKERS + BYTES), *(first.setdefault(w.lower(), t) for t, w in words)]
-        )
 
     def cohort(self, strategy: Strategy) -> Cohort:
         uses_prior = strategy.prior_steps and self._settings.prior_share
         prior = Prior(self.runtime, self._blank) if uses_prior else None
-        return Cohort(self.runtime, self._rules, self._classes, strategy, prior)
+        return Cohort(self.runtime, strategy, prior)
 
     def encode(self, tasks: Sequence[Task]) -> State:
         noise = np.array([self._noise(task) for task in tasks]) if self._settings.cvae else None
@@ -73,7 +68,8 @@ class Searcher:
 
     def search(self, tasks: Sequence[Task]) -> list[list[Hypothesis]]:
         """Each task's replies, best first."""
-        search, found = Search(self), {}
+        search = Search(self)
+        found: dict[Task, list[Hypothesis]] = {}
         search.add(tasks)
         while search:
             found |= dict(search.step())
@@ -88,7 +84,7 @@ class Search:
         self._cohorts: dict[Strategy, Cohort] = {}
 
     def __len__(self) -> int:
-        return sum(len(cohort.tasks) for cohort in self._cohorts.values())
+        return sum(len(cohort.requests) for cohort in self._cohorts.values())
 
     def add(self, tasks: Iterable[Task]) -> None:
         groups = defaultdict(list)
@@ -97,17 +93,18 @@ class Search:
         for strategy, group in groups.items():
             if strategy not in self._cohorts:
                 self._cohorts[strategy] = self._searcher.cohort(strategy)
-            self._cohorts[strategy].add(group, self._searcher.encode(group))
+            requests = [Beams(task, self._searcher.rules) for task in group]
+            self._cohorts[strategy].add(requests, self._searcher.encode(group))
 
     def drop(self, tasks: Collection[Task]) -> None:
         for cohort in self._cohorts.values():
-            if any(gone := [task in tasks for task in cohort.tasks]):
-                cohort.remove(np.array(gone))
+            if not all(kept := [request.task not in tasks for request in cohort.requests]):
+                cohort.keep(kept)
 
     def step(self) -> list[tuple[Task, list[Hypothesis]]]:
         return [
-            (task, self._searcher.rank(strategy, endings))
+            (request.task, self._searcher.rank(strategy, request.endings))
             for strategy, cohort in self._cohorts.items()
-            if cohort.tasks
-            for task, endings in cohort.step()
+            if cohort.requests
+            for request in cohort.step()
         ]

@@ -1,12 +1,15 @@
-"""How each strategy chooses among a step's candidates, and ranks finished replies."""
+"""How each strategy orders a step's candidates, and ranks finished replies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from model_core.runtime.interface import Floats, Ints
+
+SPARE = 5
+"""Candidates fetched for each beam beyond those that it could use, in place of banned ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,42 +26,39 @@ class Task:
     top_p: float = 0.9
 
 
-class Candidates(NamedTuple):
-    """Each [requests, beams, candidates]."""
-
-    log_probs: Floats  # -inf where a beam has fewer
-    totals: Floats  # the beam's score if it took this token
-
-
 @dataclass(frozen=True)
 class Strategy:
     """Liang's beam search: the best B of B x B candidates by summed log-probability, until B have ended."""
 
     width: int
+    refills: bool = False
+    """A reply that ends gives its place in the beam to the next candidate."""
+    extra_endings: int = 0
     blocks_repeats: bool = False
-    prior_weight: float = 0.0
     prior_steps: int = 0
+    prior_weight: float = 0.0
     information_cap: float = 0.0
-    length_power: float = 0.0
     length_bonus: float = 0.0
     unfinished_penalty: float = 0.0
     latent_scale: float = 1.0
     merges_duplicates: bool = False
 
-    @property
+    @cached_property
     def candidates(self) -> int:
-        """Tokens considered for each beam, and kept for each request."""
-        return self.width
+        """Tokens considered for each beam."""
+        return self.width + SPARE
 
-    @property
+    @cached_property
     def pool(self) -> int:
         """Finished replies at which search stops."""
-        return self.width
+        return self.width + self.extra_endings
 
-    def choose(self, candidates: Candidates, tasks: Sequence[Task], steps: Ints) -> Ints:
-        """Each request's choices, best first, as places in its flattened candidates."""
-        totals = candidates.totals.reshape(len(steps), -1)
-        return (-totals).argsort(1, kind="stable")[:, : self.candidates]
+    def queues(self, log_probs: Floats, totals: Floats, progress: Sequence[tuple[Task, int]]) -> Ints:
+        """Candidates [requests, beams, k] -> their flat places in order of preference, [requests, queues, n].
+
+        The beam's places are shared out among the queues.
+        """
+        return (-totals).reshape(len(totals), 1, -1).argsort(kind="stable")
 
     def information(self, log_probs: Floats, priors: Floats) -> Floats:
         """The reward for tokens that the post and persona made likelier: their mutual information.
@@ -69,7 +69,7 @@ class Strategy:
         return reward
 
     def rank(self, total: float, length: int, ended: bool) -> float:
-        score: float = total / length**self.length_power + self.length_bonus * length
+        score = total + self.length_bonus * length
         return score if ended else score - self.unfinished_penalty
 
 
@@ -77,48 +77,44 @@ class Strategy:
 class Beam(Strategy):
     """The default. It keeps the beam full while replies end, and prefers those that fit the post."""
 
+    refills: bool = True
+    extra_endings: int = 1
     blocks_repeats: bool = True
-    prior_weight: float = 1.0
-    information_cap: float = 2.0
-    prior_steps: int = 6
-    length_power: float = 0.7
+    prior_steps: int = 5
+    prior_weight: float = 3.0
+    information_cap: float = 3.0
+    length_bonus: float = 0.8
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.7
     merges_duplicates: bool = True
-
-    @property
-    def candidates(self) -> int:
-        return 2 * self.width
-
-    @property
-    def pool(self) -> int:
-        return self.width + 1
 
 
 @dataclass(frozen=True)
 class Sample(Beam):
     """Each beam draws a reply of its own from its likeliest tokens. They are ranked like the default's."""
 
-    @property
+    refills: bool = False
+    extra_endings: int = 0
+
+    @cached_property
     def candidates(self) -> int:
         return 32
 
-    @property
-    def pool(self) -> int:
-        return self.width
-
-    def choose(self, candidates: Candidates, tasks: Sequence[Task], steps: Ints) -> Ints:
-        temperatures, top_p = np.array([(task.temperature, task.top_p) for task in tasks]).T[:, :, None, None]
-        log_probs = np.maximum(candidates.log_probs, -1e30, dtype=np.float64)
-        weights = np.exp((log_probs - log_probs[..., :1]) / np.maximum(temperatures, 1e-6))
-        mass = weights.cumsum(-1)
-        nucleus = np.where(mass >= top_p * mass[..., -1:], mass, np.inf).min(-1, keepdims=True)
-        draws = [
-            np.random.default_rng((task.seed, step)).random(self.width)
-            for task, step in zip(tasks, steps, strict=True)
+    def queues(self, log_probs: Floats, totals: Floats, progress: Sequence[tuple[Task, int]]) -> Ints:
+        """A queue for each beam, shuffled by the Gumbel trick: its first allowed token is a fair draw."""
+        shape = (self.width, log_probs.shape[2])
+        noise = np.array(
+            [np.random.default_rng((task.seed, steps)).gumbel(size=shape) for task, steps in progress]
+        )
+        temperature, top_p, steps = np.array([(t.temperature, t.top_p, n) for t, n in progress]).T[
+            ..., None, None
         ]
         # Before its first token a request has one beam, from which all its draws start.
-        beams = np.where(steps[:, None] == 0, 0, np.arange(self.width))
-        rows = np.arange(len(tasks))[:, None]
-        chosen: Ints = (mass[rows, beams] < np.array(draws)[..., None] * nucleus[rows, beams]).sum(-1)
-        return beams * self.candidates + chosen
+        beams = np.where(steps > 0, np.arange(self.width)[:, None], 0)
+        scaled = np.take_along_axis(log_probs - log_probs[..., :1], beams.clip(max=totals.shape[1] - 1), 1)
+        scaled = scaled / np.maximum(temperature, 1e-6)
+        weights = np.exp(scaled)
+        mass = weights.cumsum(-1)
+        outside = mass - weights >= top_p * mass[..., -1:]
+        queues: Ints = beams * shape[1] + np.lexsort((-(scaled + noise), outside))
+        return queues

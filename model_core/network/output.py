@@ -26,7 +26,7 @@ class Readout(nn.Module):
     def forward(self, state: Tensor, persona: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """state [..., decoder_size], persona [..., bias_size] -> features [..., size], gate [..., 1]."""
         state = self.dropout(state)
-        if self.gate is None:
+        if self.gate is None or persona is None:
             return self.projection(state), None
         gate = torch.sigmoid(self.gate(state))
         return self.projection(torch.cat([gate * state, (1 - gate) * persona], -1)), gate

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
-Flags = NDArray[np.bool_]
 
 IGNORED = -1e4
 """Added to the attention energy of padding. Its weight is then exactly 0, and fp16 can hold it."""

@@ -12,7 +12,9 @@ from model_core.errors import PersonaError
 from model_core.runtime.interface import GRAPHS
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-SMALL_GRAPH = 4 << 20
+SMALL_GRAPH = 4 << 20  # bytes
+SMALL_GRAPH_THREADS = 4
+MANY_ROWS = 32
 
 
 class OnnxBackend:
@@ -22,9 +24,19 @@ class OnnxBackend:
 
     def __init__(self, folder: Path, precision: str, threads: int, device: str = "cpu") -> None:
         self.device, self.precision = device, precision
+        paths = {graph: folder / onnx_file(graph, precision) for graph in GRAPHS}
+        if missing := [path.name for path in paths.values() if not path.is_file()]:
+            raise PersonaError(
+                f"The bundle has no {missing[0]}. For a full one: persona export {folder} --out NEW"
+            )
+        large = {graph: path.stat().st_size > SMALL_GRAPH for graph, path in paths.items()}
         self._sessions = {
-            graph: self._open(folder / onnx_file(graph, precision), graph, threads) for graph in GRAPHS
+            graph: self._open(paths[graph], graph, threads if large[graph] else 1) for graph in GRAPHS
         }
+        # Threads slow a small model's step down, unless it has many rows.
+        self._wide_step = self._sessions["step"]
+        if threads > 1 and device == "cpu" and not large["step"]:
+            self._wide_step = self._open(paths["step"], "step", min(threads, SMALL_GRAPH_THREADS))
         self._outputs = {graph: list(signature.outputs) for graph, signature in GRAPHS.items()}
         # Export drops an input that a model has no use for.
         self._inputs = {
@@ -33,14 +45,9 @@ class OnnxBackend:
         }
 
     def _open(self, path: Path, graph: str, threads: int) -> onnxruntime.InferenceSession:
-        if not path.is_file():
-            raise PersonaError(
-                f"The bundle has no {path.name}. Write a full one: persona export {path.parent} --out NEW"
-            )
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = threads if path.stat().st_size > SMALL_GRAPH else 1
-        options.enable_mem_pattern = False  # it would keep a plan for every combination of sizes
+        options.intra_op_num_threads = threads
         # Each session has its own threads, and those that spin while idle take cores from the others.
         if graph == "step":
             options.add_session_config_entry("session.intra_op.spin_duration_us", "500")
@@ -57,7 +64,9 @@ class OnnxBackend:
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         feeds = {name: inputs[place] for name, place in self._inputs[graph]}
-        outputs: Sequence[Any] = self._sessions[graph].run(self._outputs[graph], feeds)
+        wide = graph == "step" and inputs[0].size >= MANY_ROWS
+        session = self._wide_step if wide else self._sessions[graph]
+        outputs: Sequence[Any] = session.run(self._outputs[graph], feeds)
         return outputs
 
 

@@ -63,7 +63,8 @@ class Runtime:
 
     def join(self, first: State, second: State) -> State:
         lengths = np.concatenate([first.lengths, second.lengths])
-        longest, inputs = int(lengths.max()), []
+        longest = int(lengths.max())
+        inputs: list[Any] = []
         for state in (first, second):
             fits = state.lengths.max() == longest
             inputs += state.context if fits else self._context(state, np.arange(len(state.lengths)), longest)

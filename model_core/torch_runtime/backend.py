@@ -29,7 +29,7 @@ class TorchBackend:
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         kept = len(GRAPHS[graph].kept)
         # TorchScript's optimiser would recompile for new shapes, in the middle of requests.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
+        with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             outputs = self._graphs[graph](*(self._tensor(given) for given in inputs))
         return [*outputs[:kept], *(output.cpu().numpy() for output in outputs[kept:])]
 

@@ -27,7 +27,8 @@ class Bucket:
         self.inputs = [tensor.new_zeros(shape) for tensor, shape in zip(like, shapes, strict=True)]
         parents = self.inputs[1]
         parents.copy_(torch.arange(parents.numel()).view_as(parents))  # `load` does the reordering
-        self.step, self.context = step, None
+        self.step = step
+        self.context: Tensor | None = None
         self.graph: torch.cuda.CUDAGraph | None = None
         if parents.is_cuda:
             self._capture()

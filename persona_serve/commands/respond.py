@@ -11,8 +11,6 @@ import typer
 
 from model_core.options import Device, Precision, RuntimeName
 
-LONGEST_LINE = 1 << 20
-
 
 def respond(
     bundles: Annotated[
@@ -33,6 +31,7 @@ def respond(
     A bad line gets {"error": ...} in its place, and the exit status is then 1. Blank lines are skipped.
     """
     from model_core.errors import RequestError
+    from model_core.request import MAX_BYTES
     from persona_serve.responder import Responder
 
     responder = Responder(
@@ -44,7 +43,7 @@ def respond(
         block_extra=block_extra,
     )
     failed = 0
-    for lines in _arrived(cast(BufferedReader, sys.stdin.buffer)):
+    for lines in _arrived(cast(BufferedReader, sys.stdin.buffer), MAX_BYTES):
         for outcome in responder.respond_many(lines):
             failed += isinstance(outcome, RequestError)
             line = (
@@ -60,12 +59,12 @@ def respond(
         )
 
 
-def _arrived(stream: BufferedReader) -> Iterator[list[bytes]]:
+def _arrived(stream: BufferedReader, longest: int) -> Iterator[list[bytes]]:
     """The lines that have come so far: many from a file, and one from a program that waits for its reply."""
     rest = b""
     while chunk := stream.read1(1 << 18):
         *lines, rest = (rest + chunk).split(b"\n")
-        rest = rest[: LONGEST_LINE + 1]
+        rest = rest[: longest + 1]  # enough to be refused
         yield [line.removeprefix(b"\xef\xbb\xbf") for line in lines if line.strip()]
     if rest.strip():
         yield [rest.removeprefix(b"\xef\xbb\xbf")]

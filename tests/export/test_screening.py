@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from export.bundle import export_bundle
-from export.screening import ScreenedVocabulary, fit_screen
+from export.screen_fitting import fit_screen
+from export.screening import ScreenedVocabulary
 from model_core.architecture import Architecture
 from model_core.checkpoint import Blueprint
 from model_core.network.network import Network
@@ -31,7 +32,7 @@ def heads():
     units = torch.nn.Linear(16, 320).requires_grad_(False)
     units.weight[:], units.bias[:] = screen.weight, screen.bias
     whole = WholeVocabulary(layer)
-    return whole, ScreenedVocabulary(screen.shortlist, units, 320, whole, 2000), screen.shortlist
+    return whole, ScreenedVocabulary(screen, units, whole, 2000), screen.shortlist
 
 
 def test_the_groups_make_up_for_the_tokens_left_out(heads):

@@ -118,7 +118,7 @@ def test_an_operators_block_list_holds_in_search(speaker_bundle, tmp_path):
 
 
 def test_two_bundles_of_one_name_are_refused(speaker_bundle, tmp_path):
-    with pytest.raises(PersonaError, match="same folder name"):
+    with pytest.raises(PersonaError, match="Two bundles are named"):
         Responder([speaker_bundle, shutil.copytree(speaker_bundle, tmp_path / speaker_bundle.name)])
 
 

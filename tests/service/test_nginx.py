@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from service.settings import MAX_BODY, Settings
+from model_core.request import MAX_BYTES
+from service.settings import Settings
 from tests.nginx import CONFIG, nginx
 from tests.processes import Redis, Service, free_port, wait_until
 
@@ -95,7 +96,7 @@ def test_a_post_that_a_dying_replica_had_accepted_goes_to_the_other(client, repl
 
 
 def test_the_body_limit_is_the_services_own(client):
-    body = json.dumps({"post": "Hi"}).ljust(MAX_BODY)
+    body = json.dumps({"post": "Hi"}).ljust(MAX_BYTES)
     headers = {"Content-Type": "application/json"}
     assert client.post("/respond", content=body, headers=headers).status_code == 200
     refused = client.post("/respond", content=body + " ", headers=headers)

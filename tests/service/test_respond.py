@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from model_core.request import MAX_BYTES
 from persona_serve import Responder
-from service.settings import MAX_BATCH, MAX_BODY
+from service.settings import MAX_BATCH
 from tests.service.calls import Call
 
 
@@ -134,10 +135,10 @@ def test_a_body_may_be_one_mebibyte_and_no_more(service, chunked):
         body = b'{"post": "hi"}'.ljust(size)
         return service.client.post("/respond", content=iter([body[:999], body[999:]]) if chunked else body)
 
-    assert send(MAX_BODY).status_code == 200
-    refused = send(MAX_BODY + 1)
+    assert send(MAX_BYTES).status_code == 200
+    refused = send(MAX_BYTES + 1)
     assert refused.status_code == 413
-    assert str(MAX_BODY) in refused.json()["error"]
+    assert str(MAX_BYTES) in refused.json()["error"]
 
 
 def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(service):

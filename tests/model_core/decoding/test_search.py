@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -108,15 +109,16 @@ class TestEveryStrategy:
         def model(_, said):
             return {EOS: 1} if said else {UNK: 0.4, SEP: 0.3, spelled("\x1b")[0]: 0.2, A: 0.1}
 
-        assert find(model, strategy)[0].tokens == [A]
+        assert find(model, strategy)[0].tokens == (A,)
 
     def test_never_ends_inside_a_character(self, strategy):
         assert find(recites("a好", "ab"), strategy, max_length=3)[0].text == "ab"
         assert find(recites("a好", "ab"), strategy, max_length=5)[0].text in {"a好", "ab"}
 
     def test_blocks_a_word_in_any_case_but_not_a_longer_one(self, strategy):
-        model = recites("DaRn", "DaRn!", "DaRning")
-        assert find(model, strategy, ["darn"])[0].text == "DaRning"
+        assert (
+            find(recites("DaRn", "DaRn!", "DaRns"), replace(strategy, width=1), ["darn"])[0].text == "DaRns"
+        )
 
     def test_does_not_stop_on_a_blocked_word_at_the_length_limit(self, strategy):
         assert "darn" not in [
@@ -139,6 +141,12 @@ def test_the_default_does_not_loop_where_the_paper_strategy_does():
 
     assert find(model, Strategy(1), max_length=9)[0].tokens.count(no) == 5
     assert find(model, Beam(1), max_length=9)[0].tokens.count(no) <= 2
+
+
+def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():
+    assert (
+        find(recites("abcdefghij", *("abcdef"[:end] for end in range(1, 7))), Beam(3))[0].text == "abcdefghij"
+    )
 
 
 def test_the_default_prefers_the_reply_that_the_post_made_likelier():

@@ -1,0 +1,93 @@
+"""Chooses the shortlist, groups the other tokens, and fits an output unit to each group's probability."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from model_core.tokenizer import EOS, PAD
+
+CHUNK = 256
+EMPTY = -100.0  # the logit of a group that clustering left without tokens
+LEAST_SHARE = 0.2  # a rare token that becomes likely where the sample never went must still stand out
+
+
+class Screen(NamedTuple):
+    shortlist: Tensor  # [tokens]
+    weight: Tensor  # [tokens + groups, features]
+    bias: Tensor  # [tokens + groups]
+    shares: Tensor  # [groups]: how much of a likely group's probability its best token has
+
+
+def fit_screen(vocabulary: nn.Linear, features: Tensor, size: int, groups: int) -> Screen:
+    """`features` [steps, size] is a sample of what the vocabulary layer sees."""
+    weight, bias = vocabulary.weight.detach(), vocabulary.bias.detach()
+    usage = torch.zeros(len(bias))
+    for chunk in features[::2].split(CHUNK):  # squared, to favour tokens that are sometimes the likeliest
+        usage += F.linear(chunk, weight, bias).softmax(-1).square_().sum(0)
+    usage[[PAD, EOS]] = torch.inf  # PAD fills out a probe
+    order = usage.argsort(descending=True)
+    shortlist, rare = order[: size - groups].sort().values, order[size - groups :]
+    mean, whiten, colour = _whitening(features)
+    members = _cluster(weight[rare] @ colour, groups)
+    rare, sizes = rare[members.argsort()], members.bincount(minlength=groups).tolist()
+    head = (weight[shortlist], bias[shortlist])
+    listed = torch.cat([F.linear(chunk, *head).logsumexp(1, keepdim=True) for chunk in features.split(CHUNK)])
+    totals, peaks = torch.full((2, len(features), groups), EMPTY)
+    for group, tokens in enumerate(rare.split(sizes)):
+        if len(tokens):
+            logits = F.linear(features, weight[tokens], bias[tokens])
+            totals[:, group], peaks[:, group] = logits.logsumexp(1), logits.amax(1)
+    unit_weight, unit_bias = _fit_units((features - mean) @ whiten, totals, listed)
+    unit_weight = unit_weight @ whiten.T
+    shares = ((2 * (totals - listed)).softmax(0) * (peaks - totals).exp()).sum(0).clamp(min=LEAST_SHARE)
+    units = torch.cat([head[0], unit_weight]), torch.cat([head[1], unit_bias - unit_weight @ mean])
+    return Screen(shortlist, *units, shares)
+
+
+def _whitening(features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, a matrix that gives centred features unit variance, and its inverse's transpose."""
+    variances, axes = torch.linalg.eigh(features.T.cov())
+    deviations = (variances.clamp(min=0) + 0.01 * variances.mean() + 1e-12).sqrt()
+    return features.mean(0), axes / deviations, axes * deviations
+
+
+def _cluster(points: Tensor, groups: int) -> Tensor:
+    """k-means: tokens whose logits rise and fall together share a group."""
+    centres = points[torch.randperm(len(points))[:groups]]
+    for _ in range(8):
+        members = torch.cdist(points, centres).argmin(1)
+        counts = members.bincount(minlength=groups)[:, None]
+        centres = torch.where(
+            counts > 0, torch.zeros_like(centres).index_add_(0, members, points) / counts, centres
+        )
+    return members
+
+
+def _fit_units(white: Tensor, targets: Tensor, listed: Tensor) -> tuple[Tensor, Tensor]:
+    """Least squares on the groups' log-sums, then the cross-entropy with the exact softmax."""
+    bias = targets.mean(0)
+    moments = white.T @ white + 0.01 * len(white) * torch.eye(white.shape[1])
+    weight = torch.linalg.solve(moments, white.T @ (targets - bias)).T.contiguous()
+    exact = torch.cat([listed, targets], 1).softmax(1)
+    with torch.enable_grad():
+        optimiser = torch.optim.Adam(
+            [
+                {"params": [weight.requires_grad_()], "lr": 1e-3},
+                {"params": [bias.requires_grad_()], "lr": 1e-2},
+            ],
+            eps=1e-12,
+        )
+        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, 200)
+        for rows in torch.randint(len(white), (200, 1024)):
+            optimiser.zero_grad()
+            F.cross_entropy(
+                torch.cat([listed[rows], F.linear(white[rows], weight, bias)], 1), exact[rows]
+            ).backward()
+            optimiser.step()
+            schedule.step()
+    fitted = torch.cat([listed, F.linear(white, weight, bias)], 1).softmax(1)
+    # Each group's mean probability comes out right, so that the normaliser errs to neither side.
+    correction = (exact.mean(0) + 1e-12).log() - (fitted.mean(0) + 1e-12).log()
+    return weight.detach(), (bias + correction[1:] - correction[0]).detach()
