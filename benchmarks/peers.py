@@ -105,13 +105,12 @@ def marian(setting: str, folder: Path, cores: int, shortlist: int) -> Decode:
     model = trained if products == "float32" else folder / f"{kind}.{products}.bin"
     if not model.exists():
         _marian("convert", "--from", trained, "--to", model, "--gemm-type", products)
-    (folder / "lexicon.txt").write_text(
-        f"w{VOCABULARY - 1} w{VOCABULARY - 1} 1.0\n"
-    )  # it must reach the last word
+    last = f"w{VOCABULARY - 1}"  # it crashes on a source word beyond the lexicon's last
+    (folder / "lexicon.txt").write_text(f"{last} {last} 1.0\n")
     listing = f"--shortlist {folder / 'lexicon.txt'} {shortlist} 1" if shortlist else ""
     translator = Translator(
-        f"--models {model} --vocabs {words} {words} --beam-size {BEAM} --cpu-threads {cores} --quiet {listing} "
-        f"--mini-batch {BATCH // cores} --maxi-batch {cores} "
+        f"--models {model} --vocabs {words} {words} --beam-size {BEAM} --cpu-threads {cores} --quiet "
+        f"{listing} --mini-batch {BATCH // cores} --maxi-batch {cores} "
         f"--max-length-factor {LENGTH / (LENGTH + 1):.2f}"
     )
     return lambda posts: [

@@ -7,7 +7,7 @@ from torch import nn
 
 from export.calibration import calibrate
 from export.int8 import Int8Embedding, Int8Linear
-from export.screen_fitting import fit_screen
+from export.screen_fitting import find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from export.subspace import narrow_output
 from export.sweep import CellSweep
@@ -44,5 +44,5 @@ def quantize(original: Network, shortlist: int) -> Graphs:
     if shortlist:
         screen = fit_screen(vocabulary, features, shortlist, shortlist // 8)
         layer = Int8Linear(screen.weight, screen.bias, inputs[vocabulary])
-        head = ScreenedVocabulary(screen, layer, head, vocabulary.out_features)
+        head = ScreenedVocabulary(screen, layer, head, find_leads(original, screen.shortlist))
     return Graphs(network, head)

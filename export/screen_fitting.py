@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from model_core.tokenizer import EOS, PAD
+from model_core.network.network import Network
+from model_core.tokenizer import BOS, EOS, MARKERS, PAD
+from model_core.torch_runtime.backend import eager_runtime
 
 CHUNK = 256
+VOICES = 3
 EMPTY = -100.0  # the logit of a group that clustering left without tokens
 LEAST_SHARE = 0.2  # a rare token that becomes likely where the sample never went must still stand out
 
@@ -44,6 +48,26 @@ def fit_screen(vocabulary: nn.Linear, features: Tensor, size: int, groups: int) 
     shares = ((2 * (totals - listed)).softmax(0) * (peaks - totals).exp()).sum(0).clamp(min=LEAST_SHARE)
     units = torch.cat([head[0], unit_weight]), torch.cat([head[1], unit_bias - unit_weight @ mean])
     return Screen(shortlist, *units, shares)
+
+
+def find_leads(network: Network, shortlist: Tensor) -> Tensor:
+    """The tokens that are rare, or that a rare one often follows: "peanut", or the start of a long word.
+
+    The groups miss such a sudden rise of one token, unless the sample happened to show it.
+    """
+    runtime, sizes = eager_runtime(network), network.blueprint.personas.sizes
+    rare = torch.ones(runtime.vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
+    personas = (torch.rand(VOICES, len(sizes)) * torch.tensor(sizes)).long().tolist()
+    first = np.full((VOICES, 1), BOS)
+    state = runtime.step(runtime.encode([[EOS]] * VOICES, personas), first, 0 * first, 1).state
+    leads = rare.clone()
+    for tokens in shortlist.split(CHUNK // VOICES):
+        fed = np.tile(tokens.numpy(), (VOICES, 1))
+        step = runtime.step(state, fed, 0 * fed, 3)
+        strong = torch.from_numpy(step.log_probs > step.log_probs[..., :1] - 1)
+        leads[tokens] = (rare[torch.from_numpy(step.best)] & strong).any(2).any(0)
+    leads[:MARKERS] = False
+    return leads
 
 
 def _whitening(features: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -17,21 +17,25 @@ RISK = 0.1
 
 
 class ScreenedVocabulary(nn.Module):
-    """Takes the place of `whole`, with the same arguments and results. `layer` is the screen's, in int8."""
+    """Takes the place of `whole`, with the same arguments and results. `layer` is the screen's, in int8.
 
-    def __init__(self, screen: Screen, layer: nn.Module, whole: nn.Module, vocabulary: int) -> None:
+    `leads` [vocabulary] marks the tokens after which a row is always scored on the whole vocabulary.
+    """
+
+    def __init__(self, screen: Screen, layer: nn.Module, whole: nn.Module, leads: Tensor) -> None:
         super().__init__()
         self.layer, self.whole, self.listed = layer, whole, len(screen.shortlist)
+        self.leads = nn.Buffer(leads.unsqueeze(1))
         self.weight, self.bias = nn.Buffer(screen.weight), nn.Buffer(screen.bias)
         self.tokens, self.margins = (
             nn.Buffer(screen.shortlist),
             nn.Buffer(screen.shares.log() - math.log(RISK)),
         )
         # A rare token's place is the first group's.
-        places = torch.full((vocabulary,), self.listed)
+        places = torch.full(leads.shape, self.listed)
         self.places = nn.Buffer(places.scatter(0, screen.shortlist, torch.arange(self.listed)))
 
-    def forward(self, features: Tensor, k: int, probes: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, features: Tensor, k: int, probes: Tensor, fed: Tensor) -> tuple[Tensor, ...]:
         logits = self.layer(features)
         log_probs = logits.log_softmax(-1)
         listed, groups = log_probs.split([self.listed, len(self.margins)], -1)
@@ -47,7 +51,9 @@ class ScreenedVocabulary(nn.Module):
         screened = (self.tokens[places], redone[..., :k], redone[..., k:])
 
         likely = (groups + self.margins).amax(-1, keepdim=True) > values[..., :1]
-        rows = torch.cat([likely, probe_places == self.listed], -1).float().amax(-1).nonzero()
+        rows = (
+            torch.cat([likely, self.leads[fed], probe_places == self.listed], -1).float().amax(-1).nonzero()
+        )
         exact = self.whole(_Rows.apply(features, rows), k, _Rows.apply(probes, rows))
         return tuple(_Replace.apply(old, rows, new) for old, new in zip(screened, exact, strict=True))
 

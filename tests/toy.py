@@ -73,6 +73,7 @@ def make_network(kind="speaker-addressee", seed=0, attributes=ATTRIBUTES, **arch
 
 
 def fit(network):
+    """Whether the network learned the corpus."""
     encode = network.blueprint.tokenizer.encode
     pairs = list(itertools.product(TOPICS, itertools.product(*map(range, network.blueprint.personas.sizes))))
     rows = [(join_turns([encode(post)], 24)[0], ids, reply_to(post, ids)) for post, ids in pairs]
@@ -81,15 +82,23 @@ def fit(network):
     source, persona = torch.from_numpy(pad(sources)), torch.tensor(personas, dtype=torch.long)
     target = torch.from_numpy(pad([[*encode(reply), EOS] for reply in replies]))
     optimiser = torch.optim.Adam(network.train().parameters(), 0.02, fused=True)
-    for _ in range(400):
+    for _ in range(250):
         losses = network(source, persona, target)
         if (losses.nll + losses.kl.sum(1))[: len(pairs)].max() < 0.05:
-            break
+            return True
         optimiser.zero_grad()
         (losses.nll + losses.kl.sum(1) + 0.01 * losses.bow).mean().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
-    return network.eval()
+    return False
+
+
+def trained_network(seed=0, **variant):
+    """So small a network sometimes sticks in a local optimum, and where depends on the CPU's rounding."""
+    for attempt in range(4):
+        if fit(network := make_network(seed=seed + 1000 * attempt, **variant)):
+            return network.eval()
+    raise AssertionError(f"{variant} does not learn the toy corpus")
 
 
 def write_run(network, folder):
@@ -101,6 +110,6 @@ def write_run(network, folder):
 
 def write_bundle(folder, seed=0, kind="speaker-addressee", **architecture):
     """Train a toy model and export it to `folder`, replacing any bundle there."""
-    run = write_run(fit(make_network(kind, seed, **architecture)), folder.with_name(f".{folder.name}.run"))
+    run = write_run(trained_network(seed, kind=kind, **architecture), folder.with_name(f".{folder.name}.run"))
     export_bundle(run, folder)
     return folder

@@ -1,6 +1,7 @@
 """One request's replies, unfinished and finished."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -12,8 +13,17 @@ Tip = tuple[int, int, float]
 """What the next step needs of a beam: its last token, the beam that it continued, and its score."""
 UNUSED: Tip = (PAD, 0, -inf)
 
-Past = tuple[tuple[int, ...], Reading, tuple[tuple[int, int], ...]]
+Pair = tuple[int, int]
+Past = tuple[tuple[int, ...], Reading, tuple[Pair, ...]]
 """A beam's tokens, what the rules make of them, and its pairs of neighbouring token classes."""
+
+
+NEAR = 4
+
+
+def _repeats(pairs: Sequence[Pair], pair: Pair) -> bool:
+    """Three tokens may not come again, nor two so soon that they loop. "of the ... of the" is fine."""
+    return pair in pairs[-NEAR:] or (pairs[-1], pair) in pairwise(pairs)
 
 
 class Ending(NamedTuple):
@@ -69,7 +79,8 @@ class Beams:
                     continue
                 if strategy.blocks_repeats:
                     pair = (pairs[-1][1], classes[token])
-                    if pair in pairs or (pair[0] == pair[1] and self._rules.starts_word(token)):
+                    doubled = pair[0] == pair[1] and self._rules.starts_word(token)
+                    if doubled or (pair in pairs and _repeats(pairs, pair)):
                         continue
                     pairs = (*pairs, pair)
                 if token == EOS:

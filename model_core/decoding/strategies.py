@@ -1,5 +1,6 @@
 """How each strategy orders a step's candidates, and ranks finished replies."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,9 @@ from model_core.runtime.interface import Floats, Ints
 
 SPARE = 5
 """Candidates fetched for each beam beyond those that it could use, in place of banned ones."""
+PLAUSIBLE = 0.05
+"""The share of the likeliest token's probability below which a token in a reply's opening is fined."""
+FINE = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ class Strategy:
     blocks_repeats: bool = False
     prior_steps: int = 0
     prior_weight: float = 0.0
-    information_cap: float = 0.0
+    prior_floor: float = 1.0
     length_bonus: float = 0.0
     unfinished_penalty: float = 0.0
     latent_scale: float = 1.0
@@ -63,10 +67,13 @@ class Strategy:
     def information(self, log_probs: Floats, priors: Floats) -> Floats:
         """The reward for tokens that the post and persona made likelier: their mutual information.
 
-        It is capped, or an unlikely token would win merely by being far less likely in general.
+        Nonsense is rarer still in general than in this context, so three guards keep it from being paid for:
+        the prior has a floor, the reward fades where the model is sure, and implausible tokens are fined.
         """
-        reward: Floats = self.prior_weight * np.minimum(log_probs - priors, self.information_cap)
-        return reward
+        best = log_probs[..., :1]
+        gain = log_probs - np.maximum(priors, best + math.log(self.prior_floor))
+        reward = self.prior_weight * (1 - np.exp(best)) * gain
+        return np.where(log_probs < best + math.log(PLAUSIBLE), -FINE, reward)
 
     def rank(self, total: float, length: int, ended: bool) -> float:
         score = total + self.length_bonus * length
@@ -81,9 +88,9 @@ class Beam(Strategy):
     extra_endings: int = 1
     blocks_repeats: bool = True
     prior_steps: int = 5
-    prior_weight: float = 3.0
-    information_cap: float = 3.0
-    length_bonus: float = 0.8
+    prior_weight: float = 5.0
+    prior_floor: float = 0.02
+    length_bonus: float = 1.0
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.7
     merges_duplicates: bool = True

@@ -16,7 +16,9 @@ class WholeVocabulary(nn.Module):
         super().__init__()
         self.vocabulary = vocabulary
 
-    def forward(self, features: Tensor, k: int, probes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, features: Tensor, k: int, probes: Tensor, _fed: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         """features [..., size] -> the k best tokens, their log-probabilities, and those of the probes."""
         log_probs = self.vocabulary(features).float().log_softmax(-1)
         values, best = log_probs.topk(k)
@@ -47,7 +49,11 @@ class Graphs(nn.Module):
         features, gate = network.readout(stepped.output, stepped.persona)
         parts = [part for part in (stepped.weights, gate) if part is not None]
         insight = torch.cat(parts, -1) if parts else features[..., :0]
-        return stepped.state.flatten(0, 1), *self.head(features, slots.shape[0], probes), insight.float()
+        return (
+            stepped.state.flatten(0, 1),
+            *self.head(features, slots.shape[0], probes, tokens),
+            insight.float(),
+        )
 
     def select(self, rows: Tensor, places: Tensor, beyond: Tensor, *context: Tensor) -> tuple[Tensor, ...]:
         memory, keys, padding, vectors = context

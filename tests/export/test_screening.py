@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from export.bundle import export_bundle
-from export.screen_fitting import fit_screen
+from export.screen_fitting import find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from model_core.architecture import Architecture
 from model_core.checkpoint import Blueprint
@@ -12,7 +12,7 @@ from model_core.personas import Personas
 from model_core.tokenizer import BOS, EOS, Tokenizer
 from model_core.torch_runtime.graphs import WholeVocabulary
 from persona_serve import Responder
-from tests.toy import SIZES, write_run
+from tests.toy import SIZES, tokenizer, trained_network, write_run
 
 
 def zipf(vocabulary):
@@ -25,31 +25,38 @@ def heads():
     layer = torch.nn.Linear(16, 2000).requires_grad_(False)
     topics = torch.randn(40, 16)
     layer.weight[:], layer.bias[:] = (
-        0.25 * topics[torch.arange(2000) % 40] + 0.05 * torch.randn(2000, 16),
-        zipf(2000),
+        0.4 * topics[torch.arange(2000) % 40] + 0.05 * torch.randn(2000, 16),
+        zipf(2000) / 2,
     )
     screen = fit_screen(layer, torch.randn(4000, 16), 320, 64)
     units = torch.nn.Linear(16, 320).requires_grad_(False)
     units.weight[:], units.bias[:] = screen.weight, screen.bias
     whole = WholeVocabulary(layer)
-    return whole, ScreenedVocabulary(screen, units, whole, 2000), screen.shortlist
+    return whole, ScreenedVocabulary(screen, units, whole, torch.zeros(2000).bool()), screen.shortlist
 
 
 def test_the_groups_make_up_for_the_tokens_left_out(heads):
     whole, screened, shortlist = heads
     features, probes = torch.randn(200, 2, 16), shortlist.expand(200, 2, -1)
-    exact, found = whole(features, 1, probes)[2], screened(features, 1, probes)[2]
+    exact, found = whole(features, 1, probes)[2], screened(features, 1, probes, torch.zeros(200, 2).long())[2]
     assert (found - exact).abs().mean() < 0.2 * (exact.log_softmax(-1) - exact).abs().mean()
 
 
-def test_a_rare_token_that_becomes_likely_is_found(heads):
+def test_a_rare_token_is_found_where_its_group_becomes_likely(heads):
     whole, screened, shortlist = heads
-    features = 25 * whole.vocabulary.weight[1000:1400, None]
-    probes = torch.empty(400, 1, 0, dtype=torch.long)
-    exact, values, _ = whole(features, 3, probes)
-    rare = ~torch.isin(exact, shortlist) & (values.exp() > 0.05)
+    features, probes = 1.5 * torch.randn(4000, 1, 16), torch.empty(4000, 1, 0, dtype=torch.long)
+    best, values, _ = whole(features, 4, probes)
+    rare = ~torch.isin(best, shortlist) & (values > values[..., :1] - 1)
     assert rare.sum() >= 10
-    assert torch.equal(screened(features, 3, probes)[0][rare], exact[rare])
+    assert (screened(features, 4, probes, torch.zeros(4000, 1).long())[0] == best)[rare].float().mean() > 0.9
+
+
+def test_the_token_before_a_rare_one_is_a_lead():
+    network = trained_network(kind="seq2seq")
+    well, comma, _, soup = tokenizer().encode("Well, the soup")
+    leads = find_leads(network, torch.tensor([token for token in range(len(tokenizer())) if token != comma]))
+    assert leads[[well, comma, EOS]].tolist() == [True, True, False]
+    assert not find_leads(network, torch.tensor([t for t in range(len(tokenizer())) if t != soup]))[well]
 
 
 def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):

@@ -15,14 +15,14 @@ from model_core.runtime.loading import open_backend
 from model_core.runtime.runtime import Runtime
 from model_core.tokenizer import join_turns
 from model_core.torch_runtime.backend import eager_runtime
-from tests.toy import TOPICS, VARIANTS, fit, make_network, reply_to, tokenizer, write_run
+from tests.toy import TOPICS, VARIANTS, reply_to, tokenizer, trained_network, write_run
 
 RUNTIMES = {"int8": ("onnx", "int8"), "onnx": ("onnx", "fp32"), "torchscript": ("torchscript", "fp32")}
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def searchers(request, tmp_path_factory):
-    network, folder = fit(make_network(**VARIANTS[request.param])), tmp_path_factory.mktemp("variant")
+    network, folder = trained_network(**VARIANTS[request.param]), tmp_path_factory.mktemp("variant")
     export_bundle(write_run(network, folder / "run"), folder / "bundle")
     runtimes = {"eager": eager_runtime(network)}
     for name, choice in RUNTIMES.items():

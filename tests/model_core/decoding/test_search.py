@@ -143,10 +143,22 @@ def test_the_default_does_not_loop_where_the_paper_strategy_does():
     assert find(model, Beam(1), max_length=9)[0].tokens.count(no) <= 2
 
 
+@pytest.mark.parametrize(("text", "allowed"), [("abcdeabf", True), ("abcdeabc", False), ("abcab", False)])
+def test_the_default_allows_two_tokens_again_only_from_afar(text, allowed):
+    assert (find(recites(text), Beam(1))[0].text == text) == allowed
+
+
 def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():
     assert (
         find(recites("abcdefghij", *("abcdef"[:end] for end in range(1, 7))), Beam(3))[0].text == "abcdefghij"
     )
+
+
+def test_the_default_takes_no_token_that_the_model_all_but_rules_out():
+    def model(source, said):
+        return {EOS: 1} if said else {A: 0.98, B: 0.02} if source == POST else {A: 1 - 1e-9, B: 1e-9}
+
+    assert find(model, Beam(3))[0].text == "a"
 
 
 def test_the_default_prefers_the_reply_that_the_post_made_likelier():
