@@ -45,7 +45,7 @@ class Beams:
     @property
     def done(self) -> bool:
         strategy = self.task.strategy
-        if not self.tips or len(self.endings) < strategy.pool:
+        if not self.tips or len(self.endings) < strategy.width:
             return not self.tips
         # A full pool of poor replies is no reason to give up a beam that leads them all.
         return not strategy.refills or self.tips[0][2] < max(ending.total for ending in self.endings)

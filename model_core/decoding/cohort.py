@@ -23,7 +23,7 @@ class Cohort:
         self._state = self._runtime.join(self._state, state) if self.requests else state
         self.requests += requests
         if self._prior:
-            self._prior.add(len(requests))
+            self._prior.count += len(requests)
 
     def keep(self, kept: Sequence[bool]) -> None:
         rows = [row for row, keep in enumerate(kept) if keep]

@@ -5,30 +5,49 @@ from collections.abc import Sequence
 import numpy as np
 
 from model_core.runtime.interface import Floats, Ints
-from model_core.runtime.runtime import Runtime, State
+from model_core.runtime.runtime import Runtime
+from model_core.tokenizer import BOS, EOS
+
+OPENERS = 512
+
+
+class Opening:
+    """The prior's first step, which is the same for every request."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        blank = runtime.encode([[EOS]], [[0] * len(runtime.blueprint.personas.sizes)])
+        step = runtime.step(blank, np.array([[BOS]]), np.array([[0]]), min(OPENERS, runtime.vocabulary))
+        self.state = step.state
+        self.log_probs = np.full(runtime.vocabulary, step.log_probs.min())
+        self.log_probs[step.best] = step.log_probs
 
 
 class Prior:
     """Follows the beams of a cohort's newest requests, each for its first few steps."""
 
-    def __init__(self, runtime: Runtime, blank: State) -> None:
-        self._runtime, self._blank = runtime, blank
-        self._state = blank
-        self.count = 0
-
-    def add(self, count: int) -> None:
-        state = self._blank if count == 1 else self._runtime.select(self._blank, np.zeros(count, np.int64))
-        self._state = self._runtime.join(self._state, state) if self.count else state
-        self.count += count
+    def __init__(self, runtime: Runtime, opening: Opening) -> None:
+        self._runtime, self._opening = runtime, opening
+        self._state = opening.state
+        self._begun = 0  # requests in the state
+        self.count = 0  # those, and after them the ones that have yet to take a step
 
     def keep(self, kept: Sequence[bool]) -> None:
         """`kept` covers the whole cohort, whose last requests are those followed here."""
-        rows = [row for row, keep in enumerate(kept[len(kept) - self.count :]) if keep]
-        if 0 < len(rows) < self.count:
+        own = kept[len(kept) - self.count :]
+        rows = [row for row in range(self._begun) if own[row]]
+        if 0 < len(rows) < self._begun:
             self._state = self._runtime.select(self._state, np.array(rows))
-        self.count = len(rows)
+        self._begun, self.count = len(rows), sum(own)
 
     def step(self, tokens: Ints, parents: Ints, candidates: Ints) -> Floats:
-        step = self._runtime.step(self._state, tokens, parents, candidates.shape[2], candidates)
-        self._state = step.state
-        return step.probed
+        """The log-probabilities of the candidates [count, beams, k]."""
+        runtime, begun = self._runtime, self._begun
+        found: Floats = self._opening.log_probs[candidates]
+        if begun:
+            step = runtime.step(self._state, tokens[:begun], parents[:begun], 1, candidates[:begun])
+            self._state, found[:begun] = step.state, step.probed
+        if new := self.count - begun:
+            state = self._opening.state
+            state = state if new == 1 else runtime.select(state, np.zeros(new, np.int64))
+            self._state, self._begun = runtime.join(self._state, state) if begun else state, self.count
+        return found

@@ -10,11 +10,10 @@ import numpy as np
 from model_core.decoding.beams import Beams, Ending
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.cohort import Cohort
-from model_core.decoding.prior import Prior
+from model_core.decoding.prior import Opening, Prior
 from model_core.decoding.rules import Rules
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
-from model_core.tokenizer import EOS
 
 
 class Hypothesis(NamedTuple):
@@ -31,11 +30,11 @@ class Searcher:
         self.runtime, blueprint = runtime, runtime.blueprint
         self._tokenizer, self._settings = blueprint.tokenizer, blueprint.architecture
         self.rules = Rules(blueprint.tokenizer, block_list)
-        self._blank = runtime.encode([[EOS]], [[0] * len(blueprint.personas.sizes)])
+        self._opening = Opening(runtime)
 
     def cohort(self, strategy: Strategy) -> Cohort:
         uses_prior = strategy.prior_steps and self._settings.prior_share
-        prior = Prior(self.runtime, self._blank) if uses_prior else None
+        prior = Prior(self.runtime, self._opening) if uses_prior else None
         return Cohort(self.runtime, strategy, prior)
 
     def encode(self, tasks: Sequence[Task]) -> State:

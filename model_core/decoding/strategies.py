@@ -37,7 +37,6 @@ class Strategy:
     width: int
     refills: bool = False
     """A reply that ends gives its place in the beam to the next candidate."""
-    extra_endings: int = 0
     blocks_repeats: bool = False
     prior_steps: int = 0
     prior_weight: float = 0.0
@@ -45,17 +44,13 @@ class Strategy:
     length_bonus: float = 0.0
     unfinished_penalty: float = 0.0
     latent_scale: float = 1.0
+    """How far from the prior's mean a CVAE's z is drawn, in standard deviations."""
     merges_duplicates: bool = False
 
     @cached_property
     def candidates(self) -> int:
         """Tokens considered for each beam."""
         return self.width + SPARE
-
-    @cached_property
-    def pool(self) -> int:
-        """Finished replies at which search stops."""
-        return self.width + self.extra_endings
 
     def queues(self, log_probs: Floats, totals: Floats, progress: Sequence[tuple[Task, int]]) -> Ints:
         """Candidates [requests, beams, k] -> their flat places in order of preference, [requests, queues, n].
@@ -85,14 +80,13 @@ class Beam(Strategy):
     """The default. It keeps the beam full while replies end, and prefers those that fit the post."""
 
     refills: bool = True
-    extra_endings: int = 1
     blocks_repeats: bool = True
     prior_steps: int = 5
     prior_weight: float = 5.0
     prior_floor: float = 0.02
-    length_bonus: float = 1.0
+    length_bonus: float = 1.3
     unfinished_penalty: float = 10.0
-    latent_scale: float = 0.7
+    latent_scale: float = 0.2
     merges_duplicates: bool = True
 
 
@@ -101,7 +95,6 @@ class Sample(Beam):
     """Each beam draws a reply of its own from its likeliest tokens. They are ranked like the default's."""
 
     refills: bool = False
-    extra_endings: int = 0
 
     @cached_property
     def candidates(self) -> int:

@@ -1,6 +1,7 @@
 """The step interface: what search and evaluation see of a network, on any backend."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ class State(NamedTuple):
     context: Sequence[Any]
     hidden: Any  # [height, state size]
     height: int
-    offsets: Ints  # each request's first row in hidden
+    offsets: Ints  # [requests, 1]: each one's first row in hidden
     lengths: Ints  # each request's source length; the context is as long as the longest
 
 
@@ -42,17 +43,17 @@ class Runtime:
             noise = np.zeros((count, self.blueprint.architecture.latent_size))
         inputs = (pad(sources), np.array(personas, np.int64), noise.astype(np.float32))
         *context, hidden = self.backend.run("encode", inputs)
-        return State(context, hidden, count, np.arange(count), np.array([len(source) for source in sources]))
+        return State(
+            context, hidden, count, np.arange(count)[:, None], np.array([len(source) for source in sources])
+        )
 
     def step(self, state: State, tokens: Ints, parents: Ints, k: int, probes: Ints | None = None) -> Step:
         """Beam j of request i continues its beam parents[i, j] with tokens[i, j]."""
         count, beams = tokens.shape
-        if probes is None:
-            probes = np.empty((count, beams, 0), np.int64)
-        slots = np.empty(k, np.int64)  # a trace keeps a size variable, but not a value
-        inputs = (tokens, state.offsets[:, None] + parents, slots, probes, *state.context, state.hidden)
+        slots, no_probes, offsets = _constants(count, beams, k)
+        probes = no_probes if probes is None else probes
+        inputs = (tokens, state.offsets + parents, slots, probes, *state.context, state.hidden)
         hidden, *fetched = self.backend.run("step", inputs)
-        offsets = np.arange(0, count * beams, beams)
         return Step(State(state.context, hidden, count * beams, offsets, state.lengths), *fetched)
 
     def select(self, state: State, rows: Ints) -> State:
@@ -94,6 +95,12 @@ class Runtime:
         """log p of each request's given reply, which ends with EOS if its end is to count."""
         scores: Floats = self.follow(state, replies)[0].sum(1, dtype=np.float64)
         return scores
+
+
+@lru_cache(1024)
+def _constants(count: int, beams: int, k: int) -> tuple[Ints, Ints, Ints]:
+    """k as a size, which a trace keeps variable where it would fix a value; no probes; the next offsets."""
+    return np.zeros(k, np.int64), np.zeros((count, beams, 0), np.int64), beams * np.arange(count)[:, None]
 
 
 def pad(rows: Sequence[Sequence[int]]) -> Ints:
