@@ -33,7 +33,7 @@ def main():
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--posts", type=int, default=1000)
     options = parser.parse_args()
-    pairs = held_out(options.run, options.posts)
+    pairs = held_out(options.run, options.bundle, options.posts)
     both = [Responder(options.bundle, device="cpu", precision=precision) for precision in ("int8", "fp32")]
     for strategy in ("paper", "beam"):
         requests = [request | {"strategy": strategy} for request, _ in pairs]

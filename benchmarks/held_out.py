@@ -11,15 +11,22 @@ def persona_fields(personas, ids):
     if personas.kind == "profile":
         values = zip(personas.attributes.items(), ids, strict=True)
         return {"profile": {key: choices.labels[id_ - 1] for (key, choices), id_ in values if id_}}
-    return {role: id_ for role, id_ in zip(FIELDS[personas.kind], ids, strict=True) if id_}
+    roles = zip(FIELDS[personas.kind], ids, strict=True)
+    return {role: personas.speakers.labels[id_ - 1] for role, id_ in roles if id_}
 
 
-def held_out(run, count, seed=0):
-    """Up to `count` different posts, each as a request with its true persona, and the true reply's tokens."""
+def held_out(run, bundle, count, seed=0):
+    """Up to `count` different posts, each as a request with its true persona, and the true reply's tokens.
+
+    A speaker that the bundle does not list is left out of the request.
+    """
+    speakers = Blueprint.load(bundle).personas.speakers
     blueprint, pairs = Blueprint.load(run), Pairs.load(run / "test")
     found = {}
     for index in random.Random(seed).sample(range(len(pairs)), len(pairs)):
         turns, ids, reply = pairs.example(index, 0)
         post = blueprint.tokenizer.decode(turns[-1])
-        found.setdefault(post, ({"post": post, **persona_fields(blueprint.personas, ids)}, reply))
+        fields = persona_fields(blueprint.personas, ids).items()
+        known = {name: value for name, value in fields if name == "profile" or speakers.find(value)}
+        found.setdefault(post, ({"post": post, **known}, reply))
     return list(found.values())[:count]

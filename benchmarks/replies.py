@@ -52,7 +52,7 @@ def main():
     options = parser.parse_args()
     responder, generator = Responder(options.bundle), random.Random(options.seed)
     personas = responder.engines[0].blueprint.personas
-    requests = [request for request, _ in held_out(options.run, options.posts, options.seed)]
+    requests = [request for request, _ in held_out(options.run, options.bundle, options.posts, options.seed)]
     posts = [{"post": request["post"]} for request in requests]
     changes = [two_personas(personas, generator) for _ in posts]
 

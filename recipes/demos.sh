@@ -19,4 +19,8 @@ speaker=("$work/data/turns.csv" --set data.max_speakers=12)
 persona train "${speaker[@]}" "${first[@]}" --cvae --set training.bow_weight=0.5 --out "$work/speaker-1"
 persona train "${speaker[@]}" "${second[@]}" --init "$work/speaker-1" --out "$work/speaker-2" \
   --set training.bow_weight=0.1 --set training.kl_anneal_share=0
-persona export "$work/speaker-2" --compact --out persona_serve/demos/demo-speaker
+# Without the bag-of-words loss the KL falls, and the decoder leans on the post instead of on z.
+persona train "${speaker[@]}" "${second[@]}" --init "$work/speaker-2" --out "$work/speaker-3" \
+  --set training.bow_weight=0 --set training.free_bits=0.03 --set training.kl_anneal_share=0 --set training.seed=1
+python -m recipes.keep_pseudonyms "$work/speaker-3" "$work/speaker"
+persona export "$work/speaker" --compact --out persona_serve/demos/demo-speaker

@@ -17,7 +17,6 @@ Pair = tuple[int, int]
 Past = tuple[tuple[int, ...], Reading, tuple[Pair, ...]]
 """A beam's tokens, what the rules make of them, and its pairs of neighbouring token classes."""
 
-
 NEAR = 4
 
 
@@ -57,12 +56,8 @@ class Beams:
 
         Returns False, having changed nothing, if the request would be left without any reply.
         """
-        task, strategy, read, classes = (
-            self.task,
-            self.task.strategy,
-            self._rules.advance,
-            self._rules.classes,
-        )
+        task, strategy = self.task, self.task.strategy
+        read, classes = self._rules.advance, self._rules.classes
         left, early, refills = task.max_length - self.steps, self.steps < task.min_length, strategy.refills
         beams = len(self.tips)
         tips: list[Tip] = []

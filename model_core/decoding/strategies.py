@@ -106,9 +106,8 @@ class Sample(Beam):
         noise = np.array(
             [np.random.default_rng((task.seed, steps)).gumbel(size=shape) for task, steps in progress]
         )
-        temperature, top_p, steps = np.array([(t.temperature, t.top_p, n) for t, n in progress]).T[
-            ..., None, None
-        ]
+        settings = np.array([(task.temperature, task.top_p, steps) for task, steps in progress])
+        temperature, top_p, steps = settings.T[..., None, None]
         # Before its first token a request has one beam, from which all its draws start.
         beams = np.where(steps > 0, np.arange(self.width)[:, None], 0)
         scaled = np.take_along_axis(log_probs - log_probs[..., :1], beams.clip(max=totals.shape[1] - 1), 1)
