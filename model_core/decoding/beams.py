@@ -1,10 +1,10 @@
 """One request's replies, unfinished and finished."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from model_core.decoding.repeats import START, Pairs, Repeats
 from model_core.decoding.rules import Reading, Rules
 from model_core.decoding.strategies import Task
 from model_core.tokenizer import BOS, EOS, PAD
@@ -13,16 +13,8 @@ Tip = tuple[int, int, float]
 """What the next step needs of a beam: its last token, the beam that it continued, and its score."""
 UNUSED: Tip = (PAD, 0, -inf)
 
-Pair = tuple[int, int]
-Past = tuple[tuple[int, ...], Reading, tuple[Pair, ...]]
-"""A beam's tokens, what the rules make of them, and its pairs of neighbouring token classes."""
-
-NEAR = 4
-
-
-def _repeats(pairs: Sequence[Pair], pair: Pair) -> bool:
-    """Three tokens may not come again, nor two so soon that they loop. "of the ... of the" is fine."""
-    return pair in pairs[-NEAR:] or (pairs[-1], pair) in pairwise(pairs)
+Past = tuple[tuple[int, ...], Reading, Pairs]
+"""A beam's tokens, and what the rules and the check for repeats make of them."""
 
 
 class Ending(NamedTuple):
@@ -34,11 +26,11 @@ class Ending(NamedTuple):
 class Beams:
     """Plain tuples, because `advance` is the innermost loop of serving."""
 
-    def __init__(self, task: Task, rules: Rules) -> None:
-        self.task, self._rules = task, rules
+    def __init__(self, task: Task, rules: Rules, repeats: Repeats) -> None:
+        self.task, self._rules, self._repeats = task, rules, repeats
         self.steps = 0
         self.tips: list[Tip] = [(BOS, 0, 0.0)]
-        self._pasts: list[Past] = [((), Reading(), ((BOS, BOS),))]
+        self._pasts: list[Past] = [((), Reading(), START)]
         self.endings: list[Ending] = []
 
     @property
@@ -56,8 +48,7 @@ class Beams:
 
         Returns False, having changed nothing, if the request would be left without any reply.
         """
-        task, strategy = self.task, self.task.strategy
-        read, classes = self._rules.advance, self._rules.classes
+        task, strategy, read = self.task, self.task.strategy, self._rules.advance
         left, early, refills = task.max_length - self.steps, self.steps < task.min_length, strategy.refills
         beams = len(self.tips)
         tips: list[Tip] = []
@@ -72,12 +63,9 @@ class Beams:
                 reading, needs = read(reading, token)
                 if needs >= left or (early and token == EOS):
                     continue
-                if strategy.blocks_repeats:
-                    pair = (pairs[-1][1], classes[token])
-                    doubled = pair[0] == pair[1] and self._rules.starts_word(token)
-                    if doubled or (pair in pairs and _repeats(pairs, pair)):
-                        continue
-                    pairs = (*pairs, pair)
+                longer = self._repeats.advance(pairs, said, token) if strategy.blocks_repeats else pairs
+                if longer is None:
+                    continue
                 if token == EOS:
                     self.endings.append(Ending(said, total, True))
                     if refills:
@@ -86,7 +74,7 @@ class Beams:
                     self.endings.append(Ending((*said, token), total, False))
                 else:
                     tips.append((token, parent, total))
-                    pasts.append(((*said, token), reading, pairs))
+                    pasts.append(((*said, token), reading, longer))
                 if not (places := places - 1):
                     break
         if not tips and not self.endings:

@@ -24,12 +24,6 @@ class Rules:
     def __init__(self, tokenizer: Tokenizer, block_list: BlockList) -> None:
         self._pieces, self._block_list = tokenizer.pieces, block_list
         self.advance = lru_cache(REMEMBERED)(self._advance)
-        first: dict[bytes, int] = {}
-        self.classes = [first.setdefault(piece.lower(), token) for token, piece in enumerate(self._pieces)]
-        """The same for tokens that differ only in case."""
-
-    def starts_word(self, token: int) -> bool:
-        return self._pieces[token].startswith(b" ")
 
     def _advance(self, reading: Reading, token: int) -> tuple[Reading, int]:
         """The reading after a token, and how many more the reply needs before it may end, or NEVER."""

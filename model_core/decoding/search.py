@@ -11,6 +11,7 @@ from model_core.decoding.beams import Beams, Ending
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.cohort import Cohort
 from model_core.decoding.prior import Opening, Prior
+from model_core.decoding.repeats import Repeats
 from model_core.decoding.rules import Rules
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
@@ -30,6 +31,7 @@ class Searcher:
         self.runtime, blueprint = runtime, runtime.blueprint
         self._tokenizer, self._settings = blueprint.tokenizer, blueprint.architecture
         self.rules = Rules(blueprint.tokenizer, block_list)
+        self.repeats = Repeats(blueprint.tokenizer)
         self._opening = Opening(runtime)
 
     def cohort(self, strategy: Strategy) -> Cohort:
@@ -92,7 +94,7 @@ class Search:
         for strategy, group in groups.items():
             if strategy not in self._cohorts:
                 self._cohorts[strategy] = self._searcher.cohort(strategy)
-            requests = [Beams(task, self._searcher.rules) for task in group]
+            requests = [Beams(task, self._searcher.rules, self._searcher.repeats) for task in group]
             self._cohorts[strategy].add(requests, self._searcher.encode(group))
 
     def drop(self, tasks: Collection[Task]) -> None:

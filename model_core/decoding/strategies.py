@@ -84,7 +84,7 @@ class Beam(Strategy):
     prior_steps: int = 5
     prior_weight: float = 5.0
     prior_floor: float = 0.02
-    length_bonus: float = 1.3
+    length_bonus: float = 1.7
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.2
     merges_duplicates: bool = True

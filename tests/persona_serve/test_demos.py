@@ -11,7 +11,10 @@ def test_each_demo_is_at_most_ten_megabytes():
 
 def test_the_demos_replies_change_with_the_persona():
     responder = Responder()
-    terse, wordy = {"wordiness": "terse", "formality": "casual"}, {"wordiness": "wordy", "formality": "formal"}
+    terse, wordy = (
+        {"wordiness": "terse", "formality": "casual"},
+        {"wordiness": "wordy", "formality": "formal"},
+    )
     for one, other in (({"speaker": 1}, {"speaker": 2}), ({"profile": terse}, {"profile": wordy})):
         pairs = [[responder.respond(post, **persona).response for persona in (one, other)] for post in POSTS]
         assert sum(first != second for first, second in pairs) >= 2

@@ -143,8 +143,18 @@ def test_the_default_does_not_loop_where_the_paper_strategy_does():
     assert find(model, Beam(1), max_length=9)[0].tokens.count(no) <= 2
 
 
-@pytest.mark.parametrize(("text", "allowed"), [("abcdeabf", True), ("abcdeabc", False), ("abcab", False)])
-def test_the_default_allows_two_tokens_again_only_from_afar(text, allowed):
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [
+        ("abcdeabf", True),
+        ("abcdeabc", False),
+        ("abcab", False),
+        ("a, A.", True),
+        ("a, A. a", False),
+        ("a!!!!", False),
+    ],
+)
+def test_the_default_allows_only_repeats_that_are_no_loop(text, allowed):
     assert (find(recites(text), Beam(1))[0].text == text) == allowed
 
 
