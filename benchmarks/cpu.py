@@ -55,12 +55,15 @@ def serve_timings(pipe, start, arguments):
     while True:
         count, repeats = pipe.recv()
         times = []
-        for _ in range(1 + repeats):  # the first warms the caches
+        for _ in range(10 + 2 * repeats):
             posts, began = make_posts(count), time.perf_counter()
             lengths = decode(posts)
-            times.append(time.perf_counter() - began)
-            if statistics.median(lengths) < LENGTH:  # Marian has no least length, so a few may end early
-                raise SystemExit(f"{arguments} took fewer than {LENGTH} steps: {lengths}")
+            if statistics.median(lengths) == LENGTH:  # Marian has no least length, so it may end early
+                times.append(time.perf_counter() - began)
+            if len(times) > repeats:  # the first warms the caches
+                break
+        else:
+            raise SystemExit(f"{arguments} does not take {LENGTH} steps: {lengths}")
         pipe.send(times[1:])
 
 

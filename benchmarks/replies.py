@@ -45,7 +45,7 @@ def main():
     parser.add_argument("run", type=Path)
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--posts", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument(
         "--sheet", type=Path, help="write default and paper replies in random order, and a key"
     )

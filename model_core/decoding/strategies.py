@@ -11,7 +11,7 @@ from model_core.runtime.interface import Floats, Ints
 
 SPARE = 5
 """Candidates fetched for each beam beyond those that it could use, in place of banned ones."""
-PLAUSIBLE = 0.05
+PLAUSIBLE = 0.1
 """The share of the likeliest token's probability below which a token in a reply's opening is fined."""
 FINE = 50.0
 
@@ -42,6 +42,8 @@ class Strategy:
     prior_weight: float = 0.0
     prior_floor: float = 1.0
     length_bonus: float = 0.0
+    rewarded_length: int = 0
+    """Past it, the bonus would pay for stock phrases tacked on."""
     unfinished_penalty: float = 0.0
     latent_scale: float = 1.0
     """How far from the prior's mean a CVAE's z is drawn, in standard deviations."""
@@ -71,7 +73,7 @@ class Strategy:
         return np.where(log_probs < best + math.log(PLAUSIBLE), -FINE, reward)
 
     def rank(self, total: float, length: int, ended: bool) -> float:
-        score = total + self.length_bonus * length
+        score = total + self.length_bonus * min(length, self.rewarded_length)
         return score if ended else score - self.unfinished_penalty
 
 
@@ -82,9 +84,10 @@ class Beam(Strategy):
     refills: bool = True
     blocks_repeats: bool = True
     prior_steps: int = 5
-    prior_weight: float = 5.0
-    prior_floor: float = 0.02
-    length_bonus: float = 1.7
+    prior_weight: float = 3.0
+    prior_floor: float = 0.05
+    length_bonus: float = 1.0
+    rewarded_length: int = 8
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.2
     merges_duplicates: bool = True
