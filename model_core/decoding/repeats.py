@@ -11,6 +11,7 @@ MARK = -1
 START: Pairs = ((MARK, MARK),)
 NEAR = 4
 MARKS_RUNNING = 3
+LONG = 7  # bytes, with the leading space
 
 
 class Repeats:
@@ -34,6 +35,8 @@ class Repeats:
         # Three tokens may not come again, nor two soon after. "of the ... of the" is fine.
         if pair in pairs and (pair in pairs[-NEAR:] or (pairs[-1], pair) in pairwise(pairs)):
             return None
+        if len(self._pieces[token]) >= LONG and [second for _, second in pairs].count(kind) > 1:
+            return None  # "tennis, hiking, tennis, reading, tennis"
         return (*pairs, pair)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from model_core.decoding.repeats import START, Repeats
 from model_core.decoding.search import Search
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.tokenizer import EOS, MARKERS, SEP, UNK
@@ -156,6 +157,15 @@ def test_the_default_does_not_loop_where_the_paper_strategy_does():
 )
 def test_the_default_allows_only_repeats_that_are_no_loop(text, allowed):
     assert (find(recites(text), Beam(1))[0].text == text) == allowed
+
+
+def test_a_long_word_may_come_twice_but_not_three_times():
+    repeats, said, pairs, allowed = Repeats(tokenizer()), (), START, []
+    for token in tokenizer().encode("Listen the Listen soup Listen"):
+        longer = repeats.advance(pairs, said, token)
+        said, pairs = (*said, token), longer or pairs
+        allowed.append(longer is not None)
+    assert allowed == [True, True, True, True, False]
 
 
 def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():
