@@ -7,7 +7,7 @@ import typer
 from model_core.errors import PersonaError
 from persona_serve.commands import chat, evaluate, export, inspect, respond, serve, train
 
-TRAIN_EXTRA = {"fastexcel", "matplotlib", "onnx", "polars", "safetensors", "tensorboard", "torch"}
+TRAIN_EXTRA = {"fastexcel", "filelock", "matplotlib", "onnx", "polars", "safetensors", "tensorboard", "torch"}
 
 app = typer.Typer(
     help="Train a dialogue model on your own conversations, export it and serve in-character replies.",
