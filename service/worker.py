@@ -56,6 +56,8 @@ class Worker(uvicorn.Server):
 
     def serve_on(self, listener: socket.socket) -> None:
         sys.setswitchinterval(SWITCH_INTERVAL)
+        # Workers share this flag, and dup() resets it from ours: a busy worker would hang in accept().
+        listener.setblocking(False)
         self.run([listener, *(listener.dup() for _ in range(ACCEPTS_AT_ONCE - 1))])
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
