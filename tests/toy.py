@@ -49,7 +49,14 @@ VARIANTS = {
         for kind in ("speaker", "speaker-addressee")
         for cvae in (False, True)
     },
-    "deep-gru": {"kind": "profile", "layers": 2, "bidirectional": False, "tie_embeddings": False},
+    "deep-gru": {
+        "kind": "profile",
+        "attributes": {"mood": ATTRIBUTES["mood"]},
+        "fusion": "average",
+        "layers": 2,
+        "bidirectional": False,
+        "tie_embeddings": False,
+    },
     "deep-lstm-cvae": {"kind": "profile", "cell": "lstm", "layers": 2, "cvae": True, "entry": "input"},
 }
 
