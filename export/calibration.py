@@ -42,13 +42,18 @@ def calibrate(network: Network, conversations: int) -> tuple[dict[nn.Module, Inp
     return seen, torch.cat(features)
 
 
+def random_personas(count: int, sizes: tuple[int, ...]) -> Tensor:
+    """ids [count, places], "not given" among them."""
+    return (torch.rand(count, len(sizes)) * torch.tensor(sizes)).long()
+
+
 def self_play(network: Network, conversations: int) -> Iterator[tuple[list[list[int]], list[Tensor]]]:
     """Each round's sampled replies, and each of its steps' features."""
     settings, sizes = network.blueprint.architecture, network.blueprint.personas.sizes
     turns: list[list[list[int]]] = [[] for _ in range(conversations)]
     for _ in range(ROUNDS):
         source = pad([join_turns(said[-1 - settings.history :], settings.window)[0] for said in turns])
-        persona = (torch.rand(conversations, len(sizes)) * torch.tensor(sizes)).long()
+        persona = random_personas(conversations, sizes)
         replies, features = _sample(network, torch.from_numpy(source), persona)
         for said, reply in zip(turns, replies, strict=True):
             said.append(reply)

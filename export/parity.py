@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from export.calibration import self_play
+from export.calibration import random_personas, self_play
 from model_core.errors import PersonaError
 from model_core.network.network import Network
 from model_core.runtime.interface import Floats
@@ -28,7 +28,7 @@ class Reference:
         posts = [[], talk * settings.window, *rounds[-1][2:]]  # the shortest, the longest, and usual ones
         self.sources = [join_turns([post], settings.window)[0] for post in posts]
         self.replies = [[*reply, EOS] for reply in replies]
-        persona = (torch.rand(PAIRS, len(sizes)) * torch.tensor(sizes)).long()
+        persona = random_personas(PAIRS, sizes)
         noise, target = torch.randn(PAIRS, settings.latent_size), torch.from_numpy(pad(self.replies))
         self.personas, self.noise = persona.tolist(), noise.numpy()
         context, condition = network.encode(torch.from_numpy(pad(self.sources)), persona)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from export.calibration import random_personas
 from model_core.network.network import Network
 from model_core.tokenizer import BOS, EOS, MARKERS, PAD
 from model_core.torch_runtime.backend import eager_runtime
@@ -57,7 +58,7 @@ def find_leads(network: Network, shortlist: Tensor) -> Tensor:
     """
     runtime, sizes = eager_runtime(network), network.blueprint.personas.sizes
     rare = torch.ones(runtime.vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
-    personas = (torch.rand(VOICES, len(sizes)) * torch.tensor(sizes)).long().tolist()
+    personas = random_personas(VOICES, sizes).tolist()
     first = np.full((VOICES, 1), BOS)
     state = runtime.step(runtime.encode([[EOS]] * VOICES, personas), first, 0 * first, 1).state
     leads = rare.clone()

@@ -104,5 +104,7 @@ def _constants(count: int, beams: int, k: int) -> tuple[Ints, Ints, Ints]:
 
 
 def pad(rows: Sequence[Sequence[int]]) -> Ints:
-    longest = max(map(len, rows))
-    return np.array([[*row, *[PAD] * (longest - len(row))] for row in rows], np.int64)
+    array = np.full((len(rows), max(map(len, rows), default=0)), PAD, np.int64)
+    for index, row in enumerate(rows):
+        array[index, : len(row)] = row
+    return array

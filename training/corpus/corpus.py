@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from model_core.architecture import Architecture
 from model_core.errors import PersonaError
 from model_core.personas import Personas
+from model_core.runtime.runtime import pad
 from model_core.storage import staged_folder
-from model_core.tokenizer import EOS, PAD, Tokenizer, join_turns
+from model_core.tokenizer import EOS, Tokenizer, join_turns
 
 Split = Literal["train", "valid", "test"]
 Ints = NDArray[np.integer]
@@ -61,7 +62,7 @@ class Pairs:
             sources.append(join_turns(turns, architecture.window)[0])
             targets.append(reply[:longest] if len(reply) > longest else [*reply, EOS])
         persona = self.persona[np.asarray(indices, np.int64)].astype(np.int64)
-        return _padded(sources), persona, _padded(targets)
+        return pad(sources), persona, pad(targets)
 
     def example(self, index: int, history: int) -> tuple[list[list[int]], tuple[int, ...], list[int]]:
         """Up to `history` turns and then the post, the persona's ids, and the whole reply."""
@@ -123,13 +124,6 @@ class Corpus:
 
     def split(self, name: Split) -> Pairs:
         return Pairs.load(self.folder, name)
-
-
-def _padded(rows: list[list[int]]) -> Longs:
-    array = np.full((len(rows), max(map(len, rows), default=0)), PAD, np.int64)
-    for index, row in enumerate(rows):
-        array[index, : len(row)] = row
-    return array
 
 
 def _damaged(folder: Path, error: Exception) -> PersonaError:
