@@ -31,7 +31,7 @@ from training.batches import CHUNK, Batches, Indices, bucket, sample
 from training.config import resolve
 from training.corpus.corpus import Pairs
 from training.corpus.prepare import prepare
-from training.first_weights import fresh_network
+from training.first_weights import first_network
 from training.learner import Learner
 from training.team import Team, assemble
 
@@ -122,13 +122,15 @@ def race(contenders: dict[str, list[Step]], rounds: int) -> dict[str, float]:
 
 
 def compare(options: argparse.Namespace, store: Path) -> None:
-    config = resolve(options.preset, {}, "profile")
+    # JoeyNMT's step is AdamW over the whole softmax and the whole input, so ours does the same work.
+    alike = {"optimiser": "adamw", "scored_tokens": 0, "history_dropout": 0, "learning_rate": 1e-3}
+    config = resolve(options.preset, {"training": alike}, "profile")
     # JoeyNMT cannot tie an RNN's output layer or narrow its attention, so ours does neither here.
     settings = replace(config.network, tie_embeddings=False, attention_size=config.network.decoder_size)
     corpus = prepare(options.data, options.speakers, config.data, None, store)
     pairs = corpus.split("train")
     with assemble(config.training) as team:
-        network = fresh_network(Blueprint(settings, corpus.personas, corpus.tokenizer), pairs)
+        network = first_network(Blueprint(settings, corpus.personas, corpus.tokenizer), pairs)
         learner = Learner(network, Batches(pairs, settings, config.training), team)
         joey = Joey(settings, len(corpus.tokenizer), team)
         count = options.batches or {"paper": 6, "small": 30}[options.preset]

@@ -26,6 +26,11 @@ class Blueprint:
     tokenizer: Tokenizer
 
     @property
+    def plain(self) -> bool:
+        """Without a persona or a latent variable: a model that any other can be grown from."""
+        return self.personas.kind == "seq2seq" and not self.architecture.cvae
+
+    @property
     def entry(self) -> str | None:
         """Where the persona enters the decoder."""
         if self.personas.kind == "seq2seq":

@@ -31,11 +31,20 @@ class Tokenizer:
         coverage = max(0.98, min(COVERAGE, room))  # SentencePiece accepts no less than 0.98
         if room < coverage:
             size = max(size, MARKERS + BYTES + len(counts) + 1)
+        return cls._learn(texts, "bpe", size, coverage)
+
+    @classmethod
+    def learn_words(cls, texts: Sequence[str], size: int) -> Self:
+        """A token for each of the commonest words between spaces. Any other is spelled as its bytes."""
+        return cls._learn(texts, "word", size, 1.0)
+
+    @classmethod
+    def _learn(cls, texts: Sequence[str], method: str, size: int, coverage: float) -> Self:
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(texts),
             model_writer=model,
-            model_type="bpe",
+            model_type=method,
             vocab_size=size,
             hard_vocab_limit=False,
             character_coverage=coverage,

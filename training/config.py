@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from model_core.architecture import Architecture
+from model_core.checkpoint import Blueprint
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import Kind
 from training.presets import Preset, Sections, preset_sections
@@ -16,6 +17,7 @@ from training.settings import Config
 
 FINE_TUNING_RATE = 1 / 3  # of the preset's
 WITHOUT_WEIGHTS = ("dropout", "history", "window", "reply_length", "prior_share")
+PERSONA_AND_LATENT = ("persona_size", "fusion", "entry", "cvae", "latent_size", "bow_size")
 KEYS = [f"{section}.{key}" for section, values in asdict(Config()).items() for key in values]
 
 
@@ -33,25 +35,35 @@ def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Ma
     return given
 
 
-def resolve(preset: Preset, given: Sections, kind: Kind | None, base: Architecture | None = None) -> Config:
-    """The user's settings over the preset's. `base` is the architecture that `--init` keeps."""
-    cvae = base.cvae if base else _checked(given).network.cvae
+def resolve(preset: Preset, given: Sections, kind: Kind | None, base: Blueprint | None = None) -> Config:
+    """The user's settings over the preset's. `base` is the model that `--init` continues."""
+    cvae = base.architecture.cvae if base and not base.plain else _checked(given).network.cvae
     config = _checked(preset_sections(preset, kind, cvae))
     if base is not None:
         rate = config.training.learning_rate * FINE_TUNING_RATE
-        config = replace(config, network=base, training=replace(config.training, learning_rate=rate))
+        config = replace(
+            config, network=base.architecture, training=replace(config.training, learning_rate=rate)
+        )
     defaults = asdict(config)
     if "epochs" in given.get("training", {}):
         defaults["training"]["max_tokens"] = 0
     if "batch_tokens" in given.get("training", {}):
         defaults["training"] |= {"batch_pairs": 0, "least_steps": 0}
     config = _checked(_merged(defaults, given))
-    for key, value in asdict(base).items() if base else ():
-        if key not in WITHOUT_WEIGHTS and getattr(config.network, key) != value:
+    if base is not None:
+        _check_kept(config.network, base)
+    return config
+
+
+def _check_kept(network: Architecture, base: Blueprint) -> None:
+    free = WITHOUT_WEIGHTS + (PERSONA_AND_LATENT if base.plain else ())
+    for key, value in asdict(base.architecture).items():
+        if key not in free and getattr(network, key) != value:
             raise PersonaError(
                 f"--init keeps its model's architecture, where network.{key} is {value}. Drop one of the two."
             )
-    return config
+    if base.plain and network.cvae and not network.bidirectional:
+        raise PersonaError("A CVAE reads in both directions, and the model of --init does not. Drop --cvae.")
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -57,12 +57,16 @@ class DataSettings:
     """A speaker or value with fewer replies becomes `other`. Small corpora get a lower threshold."""
     self_replies: bool = True
     """Train on pairs in which a speaker follows themself."""
+    split: Literal["conversations", "pairs"] = "conversations"
+    """What is held out whole. `pairs` is Liang's protocol, which tests on conversations seen in training."""
     valid_share: float = 0.05
     """Share of pairs held out for validation."""
     test_share: float = 0.05
     """Share of pairs held out for the test."""
     max_held_out: int = 5000
     """Pairs at which the validation and test splits each stop growing."""
+    tokens: Literal["subwords", "words"] = "subwords"
+    """`words` makes a token of whatever stands between spaces, in any split, as Liang does."""
     vocabulary_size: int = 4096
     """Most tokens that the tokenizer learns."""
     seed: int = 0

@@ -1,38 +1,44 @@
 """The weights that a training starts from."""
 
-import numpy as np
 import torch
 
 from model_core.checkpoint import Blueprint
 from model_core.network.network import Network
 from model_core.personas import NOT_GIVEN
-from model_core.tokenizer import PAD
-from training.batches import sample
 from training.corpus.corpus import Pairs
-
-COUNTED_PAIRS = 30_000
-SMOOTHING = 0.1
+from training.frequencies import frequencies
 
 
 @torch.no_grad()
-def fresh_network(blueprint: Blueprint, pairs: Pairs) -> Network:
-    """Random weights that already predict each token's frequency, which saves the first few hundred steps."""
+def first_network(blueprint: Blueprint, pairs: Pairs, base: Network | None = None) -> Network:
+    """The weights of `base`, or random ones that already predict each token's frequency."""
     network = Network(blueprint)
-    target = pairs.arrays(sample(len(pairs), COUNTED_PAIRS), blueprint.architecture)[2]
-    counts = np.bincount(target[target != PAD], minlength=len(blueprint.tokenizer)) + SMOOTHING
-    log_frequencies = torch.from_numpy(np.log(counts / counts.sum()))
+    log_frequencies = torch.from_numpy(frequencies(blueprint, pairs)).log()
     network.vocabulary.bias.copy_(log_frequencies)
     if network.latent is not None:
         network.latent.bow_network[-1].get_parameter("bias").copy_(log_frequencies)
+    if base is not None:
+        (_graft if base.blueprint.plain else _grow)(network, base)
     return network
 
 
-@torch.no_grad()
-def grown_network(blueprint: Blueprint, base: Network) -> Network:
-    """The weights of `base`. Each new speaker or value starts as a copy of "not given"."""
-    network = Network(blueprint)
+def _grow(network: Network, base: Network) -> None:
+    """Each new speaker or value starts as a copy of "not given"."""
     for name, old in base.named_parameters():
         new = network.get_parameter(name)
         new[: len(old)] = old
         new[len(old) :] = old[NOT_GIVEN]
-    return network
+
+
+def _graft(network: Network, base: Network) -> None:
+    """A persona and a latent start with no say, so the network predicts exactly what `base` did."""
+    latent_size = 0 if network.latent is None else network.latent.size
+    for name, old in base.named_parameters():
+        first = latent_size if name == "bridge.weight" else 0  # z comes before the post, a persona after it
+        network.get_parameter(name).zero_()[..., first : first + old.shape[-1]] = old
+    if network.decoder.attention.persona is not None:
+        network.decoder.attention.persona.weight.zero_()
+    if network.readout.gate is not None:
+        network.readout.gate.weight.zero_()  # the gate is a half, which the next matrix makes up for
+        tied = network.blueprint.architecture.tie_embeddings
+        (network.readout.projection if tied else network.vocabulary).get_parameter("weight").mul_(2)

@@ -1,7 +1,7 @@
 """A network with its optimiser: one training step, and the tensors that a checkpoint holds."""
 
 from collections import defaultdict
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,7 +10,9 @@ from torch import Tensor
 from model_core.network.network import Network
 from model_core.tokenizer import PAD
 from training.batches import Batches, Indices
+from training.frequencies import TokenSampler, frequencies
 from training.objective import total_loss, withhold
+from training.optimiser import Optimiser
 from training.schedule import kl_weight, learning_rate
 from training.team import Team
 
@@ -20,12 +22,10 @@ class Learner:
         self.network, self.batches, self.team = network.to(team.device).train(), batches, team
         self._shared = team.share(self.network)
         self._weights = dict(self.network.named_parameters())
-        matrices = [weight for weight in self._weights.values() if weight.dim() > 1]
-        biases = [weight for weight in self._weights.values() if weight.dim() <= 1]
-        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
-        self._optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=batches.settings.weight_decay, fused=True
-        )
+        count, blueprint = batches.settings.scored_tokens, network.blueprint
+        sampled = 0 < count < len(blueprint.tokenizer)
+        self._sampler = TokenSampler(frequencies(blueprint, batches.pairs), count) if sampled else None
+        self._optimiser = Optimiser(self._weights, batches.settings, team)
 
     def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
         """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.
@@ -35,6 +35,8 @@ class Learner:
         """
         team, settings, architecture = self.team, self.batches.settings, self.batches.architecture
         random = np.random.default_rng([settings.seed, number, 0, 2])
+        if random.random() < settings.history_dropout:
+            architecture = replace(architecture, history=0)
         source, persona, target = self.batches.pairs.arrays(indices, architecture)
         source, persona = withhold(
             source, persona, settings.persona_dropout, architecture.prior_share, random
@@ -44,23 +46,21 @@ class Learner:
         idle = team.rank >= len(indices)
         rows = slice(1) if idle else slice(team.rank, None, team.size)
         inputs = [torch.from_numpy(array[rows]).to(team.device) for array in (source, persona, target)]
+        scored = self._sampler.draw(target, random, team.device) if self._sampler else None
         with team.autocast():
-            losses = self._shared(*inputs)
+            losses = self._shared(*inputs, scored)
         # A constant divisor gives every token the same weight, whichever batch it falls in.
         scale = 0.0 if idle else team.size / self.batches.tokens
         (total_loss(losses, kl_weight(done, settings), settings) * scale).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate(number, done, settings)
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        self._optimiser.step(number, learning_rate(number, done, settings))
         nll = team.sum(losses.nll.detach().sum() * (not idle))
         return float(torch.where(norm.isfinite(), nll, norm)), int((target != PAD).sum())
 
     def tensors(self) -> dict[str, Tensor]:
         tensors = {f"weight/{name}": weight.detach().cpu() for name, weight in self._weights.items()}
-        for name, weight in self._weights.items():
-            tensors |= {f"{key}/{name}": value.cpu() for key, value in self._optimiser.state[weight].items()}
+        for name in self._weights:
+            tensors |= {f"{key}/{name}": value.cpu() for key, value in self._optimiser.state(name).items()}
         return tensors
 
     @torch.no_grad()
@@ -72,4 +72,5 @@ class Learner:
                 self._weights[name].copy_(tensor)
             else:
                 moments[name][key] = tensor.to(self.team.device, copy=True)
-        self._optimiser.state.update({self._weights[name]: state for name, state in moments.items()})
+        for name, state in moments.items():
+            self._optimiser.restore(name, state)

@@ -17,6 +17,8 @@ BOTH_NETWORKS = {
 }
 BOTH_TRAININGS = {
     "max_tokens": 0,
+    "optimiser": "adamw",
+    "scored_tokens": 0,
     "weight_decay": 0.0,
     "bow_weight": 1.0,
     "free_bits": 0.0,

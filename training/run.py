@@ -15,7 +15,7 @@ from model_core.network.weights import load_network
 from training.batches import Batches
 from training.corpus.corpus import Corpus
 from training.display import Display, summary
-from training.first_weights import fresh_network, grown_network
+from training.first_weights import first_network
 from training.learner import Learner
 from training.loop import Loop
 from training.run_folder import TEST_SPLIT, Identity, claim, load_checkpoint
@@ -29,10 +29,7 @@ def train_run(run: Path, corpus: Corpus, config: Config, team: Team, init: Path 
     """Start the run, resume it, or find it finished. With `init`, the corpus must extend that model's."""
     blueprint = Blueprint(config.network, corpus.personas, corpus.tokenizer)
     torch.manual_seed(config.training.seed)
-    if init is None:
-        network = fresh_network(blueprint, corpus.split("train"))
-    else:
-        network = grown_network(blueprint, load_network(init))
+    network = first_network(blueprint, corpus.split("train"), load_network(init) if init else None)
     try:
         with ExitStack() as held:
             with team.leader_first():

@@ -14,6 +14,7 @@ from torch import Tensor
 from model_core.errors import PersonaError
 from model_core.storage import write_file
 from training.batches import Position
+from training.corpus.corpus import Corpus
 from training.schedule import State
 
 CONFIG = "config.json"
@@ -28,6 +29,14 @@ Identity = dict[str, dict[str, Any]]
 def corpus_store(run: Path) -> Path:
     """Where prepared corpora are kept: beside the run, so that its siblings share them."""
     return run.resolve().parent / CORPORA
+
+
+def corpus_of(folder: Path) -> Corpus | None:
+    """What a run was trained on. None for a bundle, and where the corpus has been deleted."""
+    if not (folder / CONFIG).is_file():
+        return None
+    corpus = corpus_store(folder) / read_identity(folder)["inputs"]["corpus"]
+    return Corpus(corpus) if corpus.is_dir() else None
 
 
 def check_is_run(run: Path) -> None:

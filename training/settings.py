@@ -9,7 +9,7 @@ from model_core.errors import PersonaError
 from training.data_settings import DataSettings
 
 POSITIVE = {"epochs", "batch_tokens", "learning_rate", "clip_norm", "validation_pairs", "max_minutes"}
-SHARES = {"persona_dropout", "kl_anneal_share"}
+SHARES = {"persona_dropout", "history_dropout", "kl_anneal_share"}
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,18 @@ class TrainingSettings:
     """Most target tokens to train on; 0 is no limit. Giving `epochs` lifts it."""
     max_minutes: float | None = None
     """Most minutes to train for, over all resumptions."""
-    batch_tokens: int = 1000
+    batch_tokens: int = 2000
     """Target tokens in a batch, over all processes. A tiny corpus gets fewer; see `least_steps`."""
     batch_pairs: int = 0
     """Pairs in a batch, in place of `batch_tokens`; 0 counts tokens."""
     least_steps: int = 400
     """Batches shrink, down to 32 tokens, until the training has this many steps."""
-    learning_rate: float = 3e-3
-    """AdamW's peak rate. It falls linearly over the last four fifths of the training."""
+    optimiser: Literal["soap", "adamw"] = "soap"
+    """`soap` is AdamW in the eigenbasis of each matrix's inputs. It wants a higher rate."""
+    learning_rate: float = 0.012
+    """The peak rate. It falls linearly over the last four fifths of the training."""
+    scored_tokens: int = 1500
+    """Tokens of the vocabulary that a step scores besides its targets, drawn at random; 0 is all."""
     warmup_steps: int = 100
     """Steps over which the rate rises; at most a tenth of the training."""
     weight_decay: float = 0.05
@@ -36,6 +40,8 @@ class TrainingSettings:
     """Largest norm of a step's gradient."""
     persona_dropout: float = 0.1
     """Chance that each attribute, speaker or addressee is trained as "not given"."""
+    history_dropout: float = 0.4
+    """Share of batches trained without history. Else a post that comes alone would read as a greeting."""
     kl_anneal_share: float = 0.5
     """Share of the training over which a CVAE's KL weight rises from 0 to 1."""
     bow_weight: float = 0.25

@@ -41,6 +41,10 @@ class Team:
             distributed.all_reduce(values)
         return values
 
+    def follow_leader(self, values: Tensor) -> None:
+        if self.size > 1:
+            distributed.broadcast(values, 0)
+
     def max(self, values: Sequence[float]) -> list[float]:
         """Each value's maximum over the team, so that all take the same decisions."""
         if self.size == 1:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from model_core.architecture import Architecture
+from model_core.network.output import Scored, log_softmax
 
 
 class Gaussian(NamedTuple):
@@ -46,8 +47,11 @@ class Latent(nn.Module):
         joined = torch.cat([reply, condition], -1)
         return Gaussian(*self.recognition_network(joined).float().split([self.size] * 2, -1))
 
-    def bow_loss(self, z: Tensor, condition: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+    def bow_loss(
+        self, z: Tensor, condition: Tensor, target: Tensor, counted: Tensor, scored: Scored | None = None
+    ) -> Tensor:
         """-log p(x_bow | z, c) of each row, equation 16, over the tokens of target where `counted` holds."""
-        log_probs = self.bow_network(torch.cat([z, condition], -1)).float().log_softmax(-1)
-        loss: Tensor = -(log_probs.gather(1, target) * counted).sum(1)
-        return loss
+        hidden, activation, output = self.bow_network
+        features = activation(hidden(torch.cat([z, condition], -1)))
+        log_probs, columns = log_softmax(output, features, target, scored)
+        return -(log_probs.gather(1, columns) * counted).sum(1)

@@ -10,7 +10,7 @@ from model_core.checkpoint import Blueprint
 from model_core.network.decoder import Context, Decoder
 from model_core.network.encoder import Encoder
 from model_core.network.latent import Gaussian, Latent
-from model_core.network.output import Readout
+from model_core.network.output import Readout, Scored, log_softmax
 from model_core.network.persona import PersonaEncoder
 from model_core.runtime.interface import IGNORED
 from model_core.tokenizer import BOS, EOS, PAD
@@ -83,23 +83,25 @@ class Network(nn.Module):
         features: Tensor = self.readout(torch.cat(outputs, 1)[real], bias)[0]
         return features
 
-    def nll(self, context: Context, state: Tensor, target: Tensor) -> Tensor:
+    def nll(self, context: Context, state: Tensor, target: Tensor, scored: Scored | None = None) -> Tensor:
         """-log p of each row of target, fed its own tokens: [batch]."""
         real = target != PAD
-        logits = self.vocabulary(self.features(context, state, target))
-        tokens = F.cross_entropy(logits.float(), target[real], reduction="none")
+        features = self.features(context, state, target)
+        tokens = F.nll_loss(*log_softmax(self.vocabulary, features, target[real], scored), reduction="none")
         return tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1)
 
-    def forward(self, source: Tensor, persona: Tensor, target: Tensor) -> Losses:
+    def forward(
+        self, source: Tensor, persona: Tensor, target: Tensor, scored: Scored | None = None
+    ) -> Losses:
         """The training losses. A row of target ends with EOS unless the reply was cut short."""
         context, condition = self.encode(source, persona)
         if self.latent is None:
-            nll = self.nll(context, self.start(condition, None), target)
+            nll = self.nll(context, self.start(condition, None), target, scored)
             return Losses(nll, nll.new_zeros(len(nll), 1), torch.zeros_like(nll))
         posterior = self.posterior(target, condition)
         z = posterior.draw(torch.randn_like(posterior.mean))
         return Losses(
-            self.nll(context, self.start(condition, z), target),
+            self.nll(context, self.start(condition, z), target, scored),
             posterior.divergence(self.latent.prior(condition)),
-            self.latent.bow_loss(z, condition, target, (target != PAD) & (target != EOS)),
+            self.latent.bow_loss(z, condition, target, (target != PAD) & (target != EOS), scored),
         )

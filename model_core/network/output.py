@@ -1,9 +1,30 @@
 """The output layer: Zheng's equation 2, and equation 5, the persona-aware bias (PAB)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from model_core.architecture import Architecture
+
+
+class Scored(NamedTuple):
+    """The part of a large vocabulary that a training step scores. It holds every target."""
+
+    tokens: Tensor  # [n], ascending
+    log_weights: Tensor  # [n]: the log of how many tokens each one stands for
+
+
+def log_softmax(
+    layer: nn.Module, features: Tensor, targets: Tensor, scored: Scored | None
+) -> tuple[Tensor, Tensor]:
+    """features [rows, size] -> log-probabilities [rows, n] under a linear layer, and the targets' columns."""
+    if scored is None:
+        return layer(features).float().log_softmax(-1), targets
+    weight, bias = (layer.get_parameter(name).index_select(0, scored.tokens) for name in ("weight", "bias"))
+    logits = F.linear(features, weight, bias + scored.log_weights)
+    return logits.float().log_softmax(-1), torch.searchsorted(scored.tokens, targets.contiguous())
 
 
 class Readout(nn.Module):

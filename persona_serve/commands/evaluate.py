@@ -43,13 +43,17 @@ def evaluate(
 
     from training.evaluation import examples, tables
     from training.evaluation.evaluation import evaluate_model
+    from training.evaluation.model import Model
     from training.evaluation.page import html_report
 
     if data:
         sets = [examples.from_files(data, speakers, data_flags, each, max_pairs) for each in blueprints]
     else:
         sets = examples.held_out(models, max_pairs)
-    evaluations = [evaluate_model(*each, samples, device) for each in zip(models, sets, strict=True)]
+    evaluations = [
+        evaluate_model(Model(model, device), pairs, samples)
+        for model, pairs in zip(models, sets, strict=True)
+    ]
     if as_json:
         typer.echo("\n".join(map(tables.as_json, evaluations)))
         for warning in tables.mismatch(evaluations):

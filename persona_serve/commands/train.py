@@ -45,10 +45,10 @@ def train(
     given = gather(config, assignments or [], flags)
     start = None if init is None else locate(init)
     base = None if start is None else Blueprint.load(start)
-    if base and model not in (None, base.personas.kind):
+    if base and not base.plain and model not in (None, base.personas.kind):
         raise PersonaError(f"{init} is a {base.personas.kind} model, and --init keeps that. Drop --model.")
-    kind, architecture = (base.personas.kind, base.architecture) if base else (model, None)
-    early = resolve(preset, given, kind, architecture)  # finds a bad setting before any slow work
+    kind = model or (base.personas.kind if base else None)
+    early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
     from training.corpus.prepare import prepare
     from training.run import train_run
@@ -60,7 +60,7 @@ def train(
         with team.leader_first():
             corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
         try:
-            train_run(out, corpus, resolve(preset, given, corpus.personas.kind, architecture), team, start)
+            train_run(out, corpus, resolve(preset, given, corpus.personas.kind, base), team, start)
         except Interrupted as stop:
             if team.leads:
                 typer.echo(stop, err=True)

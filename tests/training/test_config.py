@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 
 from model_core.architecture import Architecture
+from model_core.checkpoint import Blueprint
 from model_core.errors import PersonaError
+from model_core.personas import Personas
+from tests.toy import tokenizer
 from training.config import gather, resolve
 from training.settings import Config, TrainingSettings
 
@@ -92,12 +95,21 @@ def test_paper_has_each_models_published_sizes(kind, cvae, expected):
 
 
 def test_init_keeps_the_architecture_and_lowers_the_rate():
-    base = Architecture(layers=3, cvae=True)
+    base = Blueprint(Architecture(layers=3, cvae=True), Personas("seq2seq"), tokenizer())
     found = config("network.history=0", base=base)
     assert found.network == Architecture(layers=3, cvae=True, history=0)
-    assert found.training.learning_rate == pytest.approx(1e-3)
+    assert found.training.learning_rate == pytest.approx(4e-3)
     with pytest.raises(PersonaError, match=r"network\.layers is 3"):
         config("network.layers=2", base=base)
+    with pytest.raises(PersonaError, match=r"network\.latent_size is 32"):
+        config("network.latent_size=2", base=base)
+
+
+def test_init_from_a_one_way_encoder_cannot_add_a_latent():
+    base = Blueprint(Architecture(bidirectional=False), Personas("seq2seq"), tokenizer())
+    assert config("network.fusion=average", base=base).network.fusion == "average"
+    with pytest.raises(PersonaError, match="both directions"):
+        config("network.cvae=true", base=base)
 
 
 def test_the_manual_lists_every_training_setting_with_its_default():

@@ -15,8 +15,9 @@ from tests.training.runs import TINY, metrics, persona, train
 from training.learner import Learner
 from training.run_folder import load_checkpoint
 
-# Dropout and a latent variable, so that every source of chance must resume too.
+# Dropout, a latent variable and a sampled softmax, so that every source of chance must resume too.
 FLAGS = ["--cvae", "--set=network.dropout=0.2", "--epochs=4", "--set=training.batch_tokens=100"]
+FLAGS += ["--set=training.scored_tokens=50"]
 EVERY_STEP = "--set=training.checkpoint_seconds=0"
 
 

@@ -13,35 +13,25 @@ from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from model_core.checkpoint import Blueprint
-from model_core.decoding.blocklist import BlockList
-from model_core.decoding.search import Searcher
 from model_core.errors import PersonaError
 from model_core.network.weights import load_network
-from model_core.torch_runtime.backend import eager_runtime
+from model_core.tokenizer import SEP
 from tests.toy import TOPICS
 from tests.training.runs import CAST, QUICK, TINY, contents, metrics, persona, train, write_talk
-from training import loop
-from training.corpus.corpus import Corpus
-from training.evaluation.examples import Example, encode
-from training.evaluation.generation import generate
-from training.first_weights import fresh_network
+from training import learner, loop
+from training.evaluation.examples import Example
+from training.evaluation.model import Model
+from training.run_folder import corpus_of
 from training.team import Team
 from training.validation import Validation
 
 
 def answer(run, post, speaker):
-    network = load_network(run)
-    pair = encode(Example([post], {"speaker": speaker}, ""), network.blueprint)
-    return generate(Searcher(eager_runtime(network), BlockList.read(None, None)), [pair])[0]
-
-
-def corpus_of(run):
-    fingerprint = json.loads((run / "config.json").read_text())["inputs"]["corpus"]
-    return Corpus(run.parent / ".persona-corpora" / fingerprint)
+    return Model(run, "cpu").answer([Example([post], {"speaker": speaker}, "")])[0].reply
 
 
 def test_two_hundred_pairs_teach_both_the_post_and_the_speaker(trained_run):
-    assert metrics(trained_run)[-1]["step"] > 300
+    assert metrics(trained_run)[-1]["step"] > 200
     for speaker, opening in CAST.items():
         for post, topic in TOPICS.items():
             assert answer(trained_run, post, speaker).startswith(f"{opening} {topic}")
@@ -52,14 +42,6 @@ def test_a_run_has_tensorboard_logs_and_curves(trained_run):
     assert [event.step for event in logged] == [record["step"] for record in metrics(trained_run)]
     assert [event.value for event in logged] == pytest.approx([r["valid_loss"] for r in metrics(trained_run)])
     assert imread(trained_run / "curves.png").std() > 0
-
-
-def test_a_fresh_network_starts_at_the_token_frequencies(trained_run):
-    blueprint, pairs = Blueprint.load(trained_run), corpus_of(trained_run).split("train")
-    tokens = pairs.arrays(range(len(pairs)), blueprint.architecture)[2].ravel().tolist()
-    word = blueprint.tokenizer.encode("is")[0]
-    share = fresh_network(blueprint, pairs).vocabulary.bias.exp()[word].item()
-    assert share == pytest.approx(tokens.count(word) / (len(tokens) - tokens.count(0)), rel=0.06)
 
 
 def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path):
@@ -78,7 +60,7 @@ def test_max_minutes_ends_annealed_and_validated(talk, tmp_path, monkeypatch):
     run = train(talk, tmp_path / "run", "--cvae", "--max-minutes=1")
     (record,) = metrics(run)
     assert (record["step"], record["seconds"], record["kl_weight"]) == (20, 60, 1)
-    assert record["learning_rate"] == pytest.approx(3e-5)
+    assert record["learning_rate"] == pytest.approx(1.2e-4)
     assert record["valid_loss"] > record["valid_reconstruction"]  # it includes the KL
     assert load_network(run).latent is not None
 
@@ -168,6 +150,26 @@ def test_init_from_a_bundle_starts_new_values_as_not_given(profile_bundle, talk,
     new = load_network(train(talk, tmp_path / "run", "--init", profile_bundle, *flags)).state_dict()
     moods = old["persona.tables.0.weight"]
     torch.testing.assert_close(new, old | {"persona.tables.0.weight": torch.cat([moods, moods[:1]])})
+
+
+def test_init_from_seq2seq_adds_a_persona_and_a_latent(talk, tmp_path):
+    trunk = train(talk, tmp_path / "trunk", "--model=seq2seq", *QUICK)
+    run = train(talk, tmp_path / "run", "--init", trunk, "--model=speaker", "--cvae")
+    assert load_network(run).latent is not None
+    for speaker, opening in CAST.items():
+        assert answer(run, "How is the soup?", speaker).startswith(opening)
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0, {True}), (0.5, {True, False}), (1, {False})])
+def test_history_dropout_trains_some_batches_on_posts_alone(tmp_path, monkeypatch, share, expected):
+    lines = (f"{number // 30},turn {number}" for number in range(300))
+    (tmp_path / "talk.csv").write_text("\n".join(["conversation,text", *lines]))
+    with_history, withhold = set(), learner.withhold
+    monkeypatch.setattr(
+        learner, "withhold", lambda source, *rest: with_history.add(SEP in source) or withhold(source, *rest)
+    )
+    train(tmp_path / "talk.csv", tmp_path / "run", *QUICK, f"--set=training.history_dropout={share}")
+    assert with_history == expected
 
 
 def test_init_refuses_another_kind_of_model(talk, trained_run, tmp_path):

@@ -10,9 +10,13 @@ from tests.training.runs import TINY, metrics, train, write_talk
 from training.learner import Learner
 
 
-def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("optimiser", "tolerance"), [("adamw", 1e-4), ("soap", 0.05)])
+def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatch, optimiser, tolerance):
+    """SOAP's basis magnifies rounding, so its weights differ and only its losses are close."""
     data = write_talk(tmp_path / "talk.csv", {"Ada": "", "Bo": "well " * 9}, conversations=40)
     flags = ["--epochs=2", "--set=training.batch_tokens=15", "--set=training.device=cpu"]
+    flags += [f"--set=training.optimiser={optimiser}", "--set=training.learning_rate=0.003"]
+    flags += ["--set=training.scored_tokens=50"]
     sizes, step = set(), Learner.step
     monkeypatch.setattr(
         Learner, "step", lambda self, rows, *at: sizes.add(len(rows)) or step(self, rows, *at)
@@ -27,6 +31,7 @@ def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatc
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("2 x cpu") == 1
     for one, two in zip(metrics(alone), metrics(tmp_path / "team"), strict=True):
-        assert one | {"seconds": 0} == pytest.approx(two | {"seconds": 0}, rel=1e-4)
-    weights = [load_network(run).state_dict() for run in (alone, tmp_path / "team")]
-    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+        assert one | {"seconds": 0} == pytest.approx(two | {"seconds": 0}, rel=tolerance)
+    if optimiser == "adamw":
+        weights = [load_network(run).state_dict() for run in (alone, tmp_path / "team")]
+        torch.testing.assert_close(*weights, atol=1e-4, rtol=0)

@@ -34,7 +34,7 @@ class Pairing:
     persona: Ints
     """For each pair, its row of ids."""
     keys: Ints
-    """For each pair, its conversation's place in the seeded shuffle."""
+    """For each pair, its place in the seeded shuffle. Pairs with equal keys stay in one split."""
 
 
 @contextmanager
@@ -65,6 +65,8 @@ def read_pairs(
         persona = persona_rows(cast, personas, replier, poster)
         keys = shuffle_keys(transcript.conversation, transcript.checksum, settings.seed)
         keys = keys[transcript.conversation[replies]]
+        if settings.split == "pairs":
+            keys = np.random.default_rng(settings.seed).permutation(len(replies))
         yield Pairing(transcript, sources, dropped, cast, personas, parents, replies, persona, keys)
 
 

@@ -47,12 +47,11 @@ def prepare(
     if folder.is_dir():
         return Corpus(folder)
     store.mkdir(parents=True, exist_ok=True)
+    known = base.personas if base and not base.plain else None
     with FileLock(store / f".{fingerprint}.lock"):
         if not folder.is_dir():  # else another process prepared it while this one waited
             with (
-                read_pairs(
-                    paths, speakers, settings, kind, base.personas if base else None, store
-                ) as pairing,
+                read_pairs(paths, speakers, settings, kind, known, store) as pairing,
                 _staged(folder) as stage,
             ):
                 _write_arrays(stage, pairing, settings, base.tokenizer if base else None)
@@ -95,7 +94,10 @@ def _write_arrays(
         np.save(folder / f"{name}-replies", pairing.replies[pairs].astype(np.int32))
         np.save(folder / f"{name}-persona", pairing.persona[pairs])
     np.save(folder / "parents", pairing.parents)
-    if tokenizer is None:
+    if tokenizer is None and settings.tokens == "words":  # a word that is left out would be spelled in bytes
+        sample = _sample(pairing, pairing.replies, settings.seed)
+        tokenizer = Tokenizer.learn_words(sample, settings.vocabulary_size)
+    elif tokenizer is None:
         sample = _sample(pairing, pairing.replies[splits["train"]], settings.seed)
         tokenizer = Tokenizer.learn(sample, settings.vocabulary_size)
     (folder / TOKENIZER).write_bytes(tokenizer.model)
@@ -103,7 +105,7 @@ def _write_arrays(
 
 
 def _sample(pairing: Pairing, replies: Ints, seed: int) -> list[str]:
-    """Random turns of the training pairs, each at most once."""
+    """Random turns of some pairs, each at most once."""
     generator = np.random.default_rng(seed)
     replies = generator.choice(replies, min(len(replies), SAMPLE_TURNS), replace=False)
     turns = np.stack([pairing.parents[replies], replies], axis=1).ravel()

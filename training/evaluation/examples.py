@@ -46,10 +46,15 @@ def held_out(models: Sequence[Path], most: int) -> list[list[Example]]:
 
 def from_run(run: Path, most: int) -> list[Example]:
     """Up to `most` pairs, spread over the run's test split."""
-    blueprint, pairs = Blueprint.load(run), Pairs.load(run / TEST_SPLIT)
+    blueprint = Blueprint.load(run)
+    history = max(MAX_TURNS, blueprint.architecture.history)
+    return from_pairs(blueprint, Pairs.load(run / TEST_SPLIT), most, history)
+
+
+def from_pairs(blueprint: Blueprint, pairs: Pairs, most: int, history: int) -> list[Example]:
     decode, examples = blueprint.tokenizer.decode, []
     for index in sample(len(pairs), most):
-        turns, ids, reply = pairs.example(index, max(MAX_TURNS, blueprint.architecture.history))
+        turns, ids, reply = pairs.example(index, history)
         examples.append(Example(list(map(decode, turns)), _labels(blueprint.personas, ids), decode(reply)))
     return _within_limit(examples)
 

@@ -2,32 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from model_core.decoding.search import Searcher
-from model_core.jobs import make_job
-from model_core.request import parse_request
 from training.corpus.corpus import Pairs
 from training.evaluation.estimates import Estimate, Statistic, bootstrap, by_halves
-from training.evaluation.examples import Encoded
 
-BATCH = 64
 LONG = 8  # tokens; anyone's shorter replies repeat the training data by chance
 SCANNED = 1 << 18  # training replies compared at a time
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters
 WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|(?<=\w)['’](?=\w))+")
-
-
-def generate(searcher: Searcher, pairs: Sequence[Encoded]) -> list[str]:
-    """The replies that a request with default settings gets."""
-    usual = make_job(parse_request({"post": "."}), searcher.runtime.blueprint, "").task
-    tasks = [replace(usual, source=pair.source, persona=pair.persona) for pair in pairs]
-    found = (
-        ranked for at in range(0, len(tasks), BATCH) for ranked in searcher.search(tasks[at : at + BATCH])
-    )
-    return [ranked[0].text if ranked else "" for ranked in found]
 
 
 def variety_figures(replies: Sequence[str]) -> dict[str, Estimate]:

@@ -4,28 +4,33 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from model_core.network.network import Network
 from model_core.runtime.runtime import Runtime
 from training.batches import Indices
 from training.evaluation.estimates import Estimate, bootstrap
-from training.evaluation.examples import Encoded
+from training.evaluation.examples import Encoded, Example, encode
 from training.evaluation.likelihood import Posterior, Values, nll, nll_from_posterior, nll_from_prior
+from training.evaluation.model import Model
 from training.validation import ACTIVE_KL
 
 
-def prediction_figures(
-    runtime: Runtime, network: Network | None, pairs: Sequence[Encoded], characters: Values, samples: int
-) -> dict[str, Estimate]:
-    """`network` is None for a bundle, whose served graphs have no recognition network."""
+def likelihood_figures(model: Model, examples: Sequence[Example], samples: int) -> dict[str, Estimate]:
+    pairs = [encode(example, model.blueprint) for example in examples]
+    tokens = np.array([len(pair.target) for pair in pairs], float)
+    characters = np.array([len(example.reply) for example in examples], float)
+    if not model.blueprint.architecture.cvae:
+        plain = nll(model.runtime, pairs)
+        return true_figures(plain, tokens, characters) | paper_figures(plain, tokens)
+    if model.network is None:  # a bundle, whose served graphs have no recognition network
+        return true_figures(nll_from_prior(model.runtime, pairs, samples), tokens, characters)
+    posterior = nll_from_posterior(model.network, pairs, samples)
+    figures = true_figures(posterior.nll, tokens, characters)
+    return figures | paper_figures(posterior.reconstruction, tokens) | latent_figures(posterior)
+
+
+def mismatch_figures(runtime: Runtime, pairs: Sequence[Encoded]) -> dict[str, Estimate]:
+    """How much worse the true replies score under another pair's persona, and under its post."""
     tokens, plain = np.array([len(pair.target) for pair in pairs], float), nll(runtime, pairs)
-    if not runtime.blueprint.architecture.cvae:
-        figures = true_figures(plain, tokens, characters) | paper_figures(plain, tokens)
-    elif network is None:
-        figures = true_figures(nll_from_prior(runtime, pairs, samples), tokens, characters)
-    else:
-        posterior = nll_from_posterior(network, pairs, samples)
-        figures = true_figures(posterior.nll, tokens, characters)
-        figures |= paper_figures(posterior.reconstruction, tokens) | latent_figures(posterior)
+    figures = {}
     # A speaker-addressee pair needs another speaker: a change of addressee alone is hardly a wrong persona.
     places = None if runtime.blueprint.personas.kind == "profile" else 1
     if (others := unlike([pair.persona[:places] for pair in pairs])) is not None:

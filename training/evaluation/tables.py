@@ -63,11 +63,11 @@ def rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
     for key, (label, style) in METRICS.items():
         figures = [each.figures.get(key) for each in evaluations]
         if any(figures):
-            table.append([label, *(_cell(figure, style) for figure in figures)])
+            table.append([label, *(cell(figure, style) for figure in figures)])
     return table
 
 
-def _cell(figure: Estimate | None, style: str) -> str:
+def cell(figure: Estimate | None, style: str) -> str:
     return "-" if figure is None else f"{figure.value:{style}} [{figure.low:{style}}, {figure.high:{style}}]"
 
 
@@ -83,11 +83,15 @@ def mismatch(evaluations: Sequence[Evaluation]) -> list[str]:
 
 
 def print_table(evaluations: Sequence[Evaluation]) -> None:
-    header, *body = rows(evaluations)
+    print_rows(rows(evaluations), notes(evaluations))
+
+
+def print_rows(cells: list[list[str]], below: Sequence[str]) -> None:
+    header, *body = cells
     table = Table(*(Column(Text(name), overflow="fold") for name in header), box=None, pad_edge=False)
     for row in body:
         table.add_row(*map(Text, row))
     console = Console()
     if not console.is_terminal:
         console.width = 40 * len(header)
-    console.print(table, "", *map(Text, notes(evaluations)), sep="\n", soft_wrap=False)
+    console.print(table, "", *map(Text, below), sep="\n", soft_wrap=False)

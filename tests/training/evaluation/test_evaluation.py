@@ -15,6 +15,7 @@ from tests.training.runs import QUICK, persona, train, write_talk
 from training.corpus.corpus import Pairs
 from training.evaluation.evaluation import evaluate_model
 from training.evaluation.examples import Example
+from training.evaluation.model import Model
 
 
 def figures(*arguments):
@@ -54,7 +55,7 @@ def test_a_cvae_bundle_reports_nothing_that_needs_the_recognition_network(speake
 def test_generated_replies_are_those_that_the_service_gives(speaker_bundle):
     turns = ["Did you see the boat?", "How is the soup?"]
     examples = [Example(turns, {"speaker": name, "addressee": "Cy"}, "Yes") for name in ("Ada", "Bo")]
-    replies = [reply for _, reply in evaluate_model(speaker_bundle, examples, 1, "cpu").replies]
+    replies = [reply for _, reply in evaluate_model(Model(speaker_bundle, "cpu"), examples, 1).replies]
     respond = Responder(speaker_bundle, device="cpu").respond
     assert replies == [respond(turns[1], history=turns[:1], **each.persona).response for each in examples]
 

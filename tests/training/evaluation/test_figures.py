@@ -11,16 +11,16 @@ from torch.distributions import Normal, kl_divergence
 
 from model_core.tokenizer import EOS
 from model_core.torch_runtime.backend import eager_runtime
-from tests.toy import make_network
+from tests.toy import make_network, write_run
 from training.corpus.corpus import Pairs
 from training.evaluation.estimates import bootstrap, by_halves
-from training.evaluation.examples import Encoded
+from training.evaluation.examples import Encoded, Example
 from training.evaluation.generation import copy_figures, variety_figures
 from training.evaluation.likelihood import Posterior, nll_from_posterior, nll_from_prior
-from training.evaluation.prediction import latent_figures, prediction_figures, unlike
+from training.evaluation.model import Model
+from training.evaluation.prediction import latent_figures, likelihood_figures, mismatch_figures, unlike
 
 PAIRS = [Encoded([270, 271, EOS], (1, 2), [280, 281, 280, EOS]), Encoded([272, EOS], (3, 1), [280, EOS])]
-CHARACTERS = np.array([9.0, 3.0])
 
 
 def values(figures):
@@ -32,20 +32,20 @@ def tensors(pair):
 
 
 @torch.no_grad()
-def test_perplexities_of_a_model_with_known_probabilities():
+def test_perplexities_of_a_model_with_known_probabilities(tmp_path):
     network = make_network(tie_embeddings=False)
     network.vocabulary.weight.zero_()
     network.vocabulary.bias.fill_(-60)
-    network.vocabulary.bias[[280, 281, EOS]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
+    the, soup = network.blueprint.tokenizer.encode("the soup")
+    network.vocabulary.bias[[the, soup, EOS]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
     # The replies cost 1 + 2 + 1 + 2 = 6 bits and 1 + 2 = 3 bits; they have 3 words and 1.
-    assert values(prediction_figures(eager_runtime(network), network, PAIRS, CHARACTERS, 1)) == pytest.approx(
+    examples = [Example(["Hi"], {}, reply) for reply in ("the soup the", "the")]
+    assert values(likelihood_figures(Model(write_run(network, tmp_path)), examples, 1)) == pytest.approx(
         {
             "perplexity": 2 ** (9 / 6),
-            "bits_per_character": 9 / 12,
+            "bits_per_character": 9 / 15,
             "paper_coarse": 2 ** ((6 / 5 + 3 / 3) / 2),
             "paper_fine": (2 ** (6 / 5) + 2 ** (3 / 3)) / 2,
-            "wrong_persona": 0,
-            "wrong_post": 0,
         },
         abs=1e-5,
     )
@@ -56,7 +56,7 @@ def test_wrong_persona_and_wrong_post_are_the_rise_when_two_pairs_swap_them():
     network = make_network()
     for weight in network.parameters():
         weight *= 3
-    figures = values(prediction_figures(eager_runtime(network), network, PAIRS, CHARACTERS, 1))
+    figures = values(mismatch_figures(eager_runtime(network), PAIRS))
     true = sum(network(*tensors(pair)).nll.item() for pair in PAIRS)
     for key, part in (("wrong_persona", "persona"), ("wrong_post", "source")):
         swapped = [a._replace(**{part: getattr(b, part)}) for a, b in (PAIRS, PAIRS[::-1])]

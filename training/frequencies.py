@@ -1,0 +1,43 @@
+"""How common each token is in replies, and the sampled softmax that rests on it."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from model_core.checkpoint import Blueprint
+from model_core.network.output import Scored
+from model_core.tokenizer import EOS
+from training.batches import Indices, sample
+from training.corpus.corpus import Pairs
+
+COUNTED_PAIRS = 100_000
+SMOOTHING = 0.1
+FLATTENING = 0.5  # rare tokens are drawn more often than they occur, since a context can make one likely
+
+
+def frequencies(blueprint: Blueprint, pairs: Pairs) -> NDArray[np.float64]:
+    turns = pairs.replies[sample(len(pairs), COUNTED_PAIRS)]
+    starts, ends = pairs.offsets[turns], pairs.offsets[turns + 1]
+    places = starts[:, None] + np.arange(blueprint.architecture.reply_length)
+    counts = np.bincount(pairs.tokens[places[places < ends[:, None]]], minlength=len(blueprint.tokenizer))
+    counts[EOS] = np.count_nonzero(ends - starts <= blueprint.architecture.reply_length)
+    shares: NDArray[np.float64] = (counts + SMOOTHING) / (counts + SMOOTHING).sum()
+    return shares
+
+
+class TokenSampler:
+    """Picks about `count` tokens, each weighted by 1 / its chance, so the softmax's sum has no bias."""
+
+    def __init__(self, shares: NDArray[np.float64], count: int) -> None:
+        weights = shares**FLATTENING
+        falling = np.sort(weights)[::-1]
+        # With the i commonest tokens certain, this scale would share out the other draws among the rest.
+        scales = (count - np.arange(count)) / np.cumsum(falling[::-1])[::-1][:count]
+        self.chances = np.minimum(1, weights * scales.max())
+
+    def draw(self, target: Indices, random: np.random.Generator, device: torch.device) -> Scored:
+        chances = self.chances.copy()
+        chances[target] = 1
+        tokens = np.flatnonzero(random.random(len(chances)) < chances)
+        log_weights = -np.log(chances[tokens], dtype=np.float32)
+        return Scored(torch.from_numpy(tokens).to(device), torch.from_numpy(log_weights).to(device))

@@ -1,0 +1,89 @@
+"""AdamW, optionally in the eigenbasis of each matrix's inputs: one-sided SOAP (Vyas et al., 2024).
+
+A layer's inputs are strongly correlated, so plain AdamW learns along a few directions and crawls along the
+rest. In this basis it sets a rate for each direction.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from training.settings import TrainingSettings
+from training.team import Team
+
+LARGEST = (8192, 1024)  # rows and columns past which turning a matrix costs more than it gains
+OBSERVE_EVERY = 2
+REFRESH_EVERY = 20
+MEMORY = 0.96
+
+
+class Turned(NamedTuple):
+    weight: Tensor  # [outputs, inputs]
+    change: Tensor  # what AdamW is given in its place; zero between steps
+    covariance: Tensor  # [inputs, inputs], of the gradient's rows
+    basis: Tensor  # its eigenvectors
+
+
+class Optimiser:
+    def __init__(self, weights: Mapping[str, Tensor], settings: TrainingSettings, team: Team) -> None:
+        self._team, self._decay = team, settings.weight_decay
+        self._turned = {
+            name: Turned(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
+            for name, weight in weights.items()
+            if settings.optimiser == "soap" and _is_worth_turning(weight)
+        }
+        self._stepped = {**weights, **{name: turned.change for name, turned in self._turned.items()}}
+        matrices = [weight for weight in self._stepped.values() if weight.dim() > 1]
+        biases = [weight for weight in self._stepped.values() if weight.dim() <= 1]
+        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
+        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=self._decay, fused=True)
+
+    @torch.no_grad()
+    def step(self, number: int, rate: float) -> None:
+        """Apply the gradients, and clear them."""
+        for turned in self._turned.values():
+            gradient, turned.weight.grad = turned.weight.grad, None
+            assert gradient is not None
+            if number % OBSERVE_EVERY == 0:
+                turned.covariance.addmm_(gradient.T, gradient, beta=MEMORY)
+            if number % REFRESH_EVERY == 0:
+                self._refresh(turned)
+            turned.change.grad = gradient @ turned.basis
+        for group in self._adam.param_groups:
+            group["lr"] = rate
+        self._adam.step()
+        self._adam.zero_grad()
+        for weight, change, _, basis in self._turned.values():
+            weight.addmm_(change, basis.T, beta=1 - rate * self._decay)
+            change.zero_()
+
+    def _refresh(self, turned: Turned) -> None:
+        """Momentum moves to the new basis. Second moments stay with the rank of their eigenvalue."""
+        basis = torch.linalg.eigh(turned.covariance.double().nan_to_num(0, 0, 0))[1].float().contiguous()
+        self._team.follow_leader(basis)  # close eigenvalues would magnify any difference between machines
+        if state := self._adam.state[turned.change]:
+            state["exp_avg"] = state["exp_avg"] @ (turned.basis.T @ basis)
+        turned.basis.copy_(basis)
+
+    def state(self, name: str) -> dict[str, Tensor]:
+        """What a checkpoint must hold for one weight."""
+        state: dict[str, Tensor] = dict(self._adam.state[self._stepped[name]])
+        if turned := self._turned.get(name):
+            state |= {"covariance": turned.covariance, "basis": turned.basis}
+        return state
+
+    def restore(self, name: str, state: dict[str, Tensor]) -> None:
+        if turned := self._turned.get(name):
+            turned.covariance.copy_(state.pop("covariance"))
+            turned.basis.copy_(state.pop("basis"))
+        self._adam.state[self._stepped[name]] = state
+
+
+def _is_worth_turning(weight: Tensor) -> bool:
+    return weight.dim() == 2 and all(size <= most for size, most in zip(weight.shape, LARGEST, strict=True))
+
+
+def _identity(weight: Tensor) -> Tensor:
+    return torch.eye(weight.shape[1], device=weight.device)
