@@ -5,9 +5,19 @@ import sys
 import typer
 
 from model_core.errors import PersonaError
-from persona_serve.commands import chat, evaluate, export, inspect, respond, serve, train
+from persona_serve.commands import attributes, chat, evaluate, export, inspect, rate, respond, serve, train
 
-TRAIN_EXTRA = {"fastexcel", "filelock", "matplotlib", "onnx", "polars", "safetensors", "tensorboard", "torch"}
+TRAIN_EXTRA = {
+    "fastexcel",
+    "filelock",
+    "matplotlib",
+    "onnx",
+    "polars",
+    "safetensors",
+    "tensorboard",
+    "torch",
+    "xlsxwriter",
+}
 
 app = typer.Typer(
     help="Train a dialogue model on your own conversations, export it and serve in-character replies.",
@@ -18,6 +28,8 @@ app = typer.Typer(
 app.command()(inspect.inspect)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
+app.command()(attributes.attributes)
+app.add_typer(rate.rate, name="rate")
 app.command()(export.export)
 app.command()(serve.serve)
 app.command()(respond.respond)

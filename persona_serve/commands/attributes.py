@@ -1,0 +1,42 @@
+"""`persona attributes`."""
+
+import json
+from functools import partial
+from typing import Annotated, Literal
+
+import typer
+
+from model_core.checkpoint import Blueprint
+from persona_serve.locations import locate
+
+
+def attributes(
+    names: Annotated[
+        list[str], typer.Argument(metavar="RUN [RUN|BUNDLE...]", help="A profile run, and others to compare.")
+    ],
+    strategy: Annotated[Literal["beam", "paper", "sample"], typer.Option(help="How to decode.")] = "beam",
+    posts: Annotated[int, typer.Option(min=20, help="Posts to answer under each value.")] = 500,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each row.")] = False,
+) -> None:
+    """Measure how often a classifier can tell a profile's attributes from the replies."""
+    folders = [locate(name) for name in names]
+    for folder in folders:
+        Blueprint.load(folder)  # a wrong path is found before any slow work
+
+    from training.attributes.report import as_record, print_accuracies
+    from training.attributes.trial import Trial
+    from training.evaluation.model import Model
+
+    trial = Trial(folders[0], posts)
+    rows = [("real replies", trial.on_real(), trial.on_biased(list))]
+    for model in map(Model, folders):
+        answer = partial(model.answer, strategy=strategy)
+        rows.append((model.name, trial.on_unbiased(answer), trial.on_biased(answer)))
+    if as_json:
+        typer.echo("\n".join(json.dumps(as_record(row, trial.classifiers.classes)) for row in rows))
+    else:
+        print_accuracies(rows, trial.classifiers.classes)
+    if others := [folder.name for folder in folders[1:] if not trial.is_fair_to(folder)]:
+        typer.echo(
+            f"{', '.join(others)}: another test split, so these posts may have been trained on.", err=True
+        )

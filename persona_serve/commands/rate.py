@@ -1,0 +1,84 @@
+"""`persona rate write` and `persona rate read`."""
+
+import json
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from model_core.errors import PersonaError
+from persona_serve.locations import locate
+from training.ratings.study import KEY, SCALES, SHEETS, ScaleName, Study
+
+rate = typer.Typer(help="Have people rate several models' replies blind.", no_args_is_help=True)
+
+
+class Search(StrEnum):
+    beam = "beam"
+    paper = "paper"
+    sample = "sample"
+
+
+@rate.command()
+def write(
+    names: Annotated[
+        list[str], typer.Argument(metavar="RUN|BUNDLE...", help="The first run's test split gives the posts.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder, for the sheets and their key.")],
+    scale: Annotated[ScaleName, typer.Option(help="Whose questions to ask.")] = "zheng",
+    strategy: Annotated[list[Search] | None, typer.Option(help="Repeat it to compare strategies.")] = None,
+    posts: Annotated[int, typer.Option(min=1, max=5000)] = 100,
+    raters: Annotated[int, typer.Option(min=1, max=100)] = 3,
+) -> None:
+    """Write a shuffled sheet for each rater, which does not say which model gave which reply."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise PersonaError(f"{out} exists, and may hold ratings. Choose another --out.")
+
+    from training.evaluation.examples import held_out
+    from training.evaluation.model import Model
+    from training.ratings.writing import make_study, write_study
+
+    folders = [locate(name) for name in names]
+    models, searches = [Model(folder) for folder in folders], strategy or [Search.beam]
+    if twice := [name for name, count in Counter(model.name for model in models).items() if count > 1]:
+        raise PersonaError(f"Two of the models are called {twice[0]}. Rename or link one.")
+    history = max(model.blueprint.architecture.history for model in models)
+    examples = [each._replace(turns=each.turns[-history - 1 :]) for each in held_out(folders, posts)[0]]
+    answers = {
+        f"{model.name} ({search})" if strategy else model.name: model.answer(examples, search.value)
+        for model in models
+        for search in searches
+    }
+    study = make_study(answers, scale)
+    write_study(study, out, raters)
+    typer.echo(
+        f"{len(study.items)} replies to {len(examples)} posts. Give each rater one sheet of {out / SHEETS}, "
+        f"and keep {KEY} from them."
+    )
+
+
+@rate.command()
+def read(
+    folder: Annotated[Path, typer.Argument(help="The folder that `write` made.")],
+    sheets: Annotated[
+        list[Path] | None, typer.Argument(help="One for each rater. By default, those in its sheets folder.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="Of sheets that were saved as text.")] = "utf-8",
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each question.")] = False,
+) -> None:
+    """Report each model's mean score and acceptance rate, and how well the raters agree."""
+    study = Study.load(folder)
+
+    from training.ratings.reading import read_raters
+    from training.ratings.report import as_record, print_result
+    from training.ratings.results import tally
+
+    raters = read_raters(folder, sheets or [], study, encoding)
+    for question in SCALES[study.scale].questions:
+        result = tally(study, [scores[question] for scores in raters])
+        if as_json:
+            typer.echo(json.dumps(as_record(question, len(raters), result)))
+        else:
+            print_result(question, len(raters), result)

@@ -1,0 +1,1 @@
+"""Zheng's test of whether replies show their profile: classifiers, attribute accuracy and biased sets."""

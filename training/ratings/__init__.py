@@ -1,0 +1,1 @@
+"""Both papers' human evaluation: blind sheets for raters, and what their scores add up to."""
