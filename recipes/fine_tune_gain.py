@@ -10,7 +10,6 @@ character compare directly; the last column turns them into a perplexity over th
 import argparse
 import csv
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from model_core.checkpoint import Blueprint
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from persona_serve.locations import locate
+from recipes.tables import persona
 from training.corpus.pairing import read_pairs
 from training.data_settings import DataSettings
 
@@ -47,14 +47,6 @@ def write_table(path: Path, rows: list[Row]) -> Path:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("post", "speaker", "response"), *rows])
     return path
-
-
-def persona(*arguments: object) -> str:
-    command = [sys.executable, "-m", "persona_serve", *map(str, arguments)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.returncode)
-    return done.stdout
 
 
 def compare(options: argparse.Namespace) -> None:

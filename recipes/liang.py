@@ -1,0 +1,112 @@
+"""Liang's Tables I to III, under that paper's protocol: python -m recipes.liang FOLDER --out WORK
+
+FOLDER holds friends.csv and bigbang.csv, with the columns episodes, speakers and dialogue.
+"""
+
+import argparse
+import csv
+import io
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from model_core.storage import write_file
+from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
+from training.data_settings import DataSettings
+from training.evaluation.examples import from_run
+from training.evaluation.model import Model
+from training.evaluation.prediction import likelihood_figures
+from training.readers.formats import read_turns
+from training.readers.source import Source
+
+SERIES = ("friends.csv", "bigbang.csv")
+WORDS = 48  # 50 with both markers
+SAMPLES = 10
+PROTOCOL = {
+    "data.tokens": "words",
+    "data.vocabulary_size": 40_000,
+    "data.split": "pairs",
+    "data.valid_share": 0.1,
+    "data.test_share": 0.1,
+    "data.max_held_out": 100_000,
+    "network.history": 0,
+    "network.window": WORDS + 1,
+    "network.reply_length": WORDS + 1,
+    "network.prior_share": 0,
+    "network.dropout": 0.25,
+    "training.persona_dropout": 0,
+    "training.scored_tokens": 2500,
+    "training.validate_every": 1_000_000,
+}
+TRUNK = {"training.epochs": 4, "training.weight_decay": 0.1}
+ROW = {"training.epochs": 1, "training.learning_rate": 0.004, "training.weight_decay": 0.1}
+LATENT = {
+    "network.latent_size": 16,
+    "training.bow_weight": 0.1,
+    "training.free_bits": 0.2,
+    "training.kl_anneal_share": 0.3,
+}
+ROWS = {
+    "no-persona": ["--model=seq2seq"],
+    "speaker": ["--model=speaker"],
+    "speaker-addressee": ["--model=speaker-addressee"],
+    "speaker-cvae": ["--model=speaker", "--cvae"],
+    "speaker-addressee-cvae": ["--model=speaker-addressee", "--cvae"],
+}
+
+
+def normalise(line: str) -> str:
+    """Lower case, without accents; letters and four punctuation marks, each a word of its own."""
+    letters = "".join(c for c in unicodedata.normalize("NFD", line.lower()) if not unicodedata.combining(c))
+    return " ".join(re.findall(r"[a-z]+|[.?!,]", letters)[:WORDS])
+
+
+def write_lines(folder: Path, file: Path) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["conversation", "speaker", "text"])
+    for name in SERIES:
+        for turn in read_turns(Source(folder / name, DataSettings())):
+            writer.writerow([f"{name} {turn.conversation}", turn.speaker, normalise(turn.text or "")])
+    write_file(file, text.getvalue().encode())
+
+
+def measure(run: Path) -> dict[str, Any]:
+    return likelihood_figures(Model(run), from_run(run, 100_000), SAMPLES)
+
+
+def tables(results: dict[str, dict[str, list[float]]]) -> str:
+    def rows(keys: list[str]) -> list[list[str]]:
+        return [
+            [name, *("{:.2f} [{:.2f}, {:.2f}]".format(*figures[key]) for key in keys)]
+            for name, figures in results.items()
+            if keys[0] in figures
+        ]
+
+    return markdown(
+        "Tables I and II",
+        ["Model", "Coarse", "Fine", "True perplexity"],
+        rows(["paper_coarse", "paper_fine", "perplexity"]),
+    ) + markdown(
+        "Table III, in nats a reply",
+        ["Model", "KL", "Reconstruction", "ELBO", "Bag of words"],
+        rows(["kl", "reconstruction", "elbo", "bow"]),
+    )
+
+
+def recipe(options: argparse.Namespace) -> str:
+    options.out.mkdir(parents=True, exist_ok=True)
+    write_lines(options.data, lines := options.out / "lines.csv")
+    trunk = train(options, "trunk", [lines, "--model=seq2seq"], PROTOCOL | TRUNK)
+    results = {}
+    for name, flags in ROWS.items():
+        settings = PROTOCOL | ROW | (LATENT if "--cvae" in flags else {})
+        run = train(options, name, [lines, "--init", trunk, *flags], settings)
+        require_same_split(trunk, run)
+        results[name] = remembered(run / "figures.json", lambda run=run: measure(run))
+    return tables(results) + cost(options.out / name for name in ["trunk", *ROWS])
+
+
+if __name__ == "__main__":
+    run_recipe(recipe, parser_for(__doc__))
