@@ -1,10 +1,9 @@
-"""How varied and how personal a model's replies to unseen posts are, and blind sheets to rate them.
+"""How varied and how personal a model's replies to unseen posts are.
 
-python -m benchmarks.replies RUN BUNDLE [--sheet FILE]
+python -m benchmarks.replies RUN BUNDLE
 """
 
 import argparse
-import json
 import random
 import re
 import time
@@ -25,7 +24,7 @@ SETTINGS = {
 }
 # A word three times running, or two or more words twice running.
 LOOP = re.compile(r" (\S+) \1 \1 | (\S+(?: \S+)+) \2 ")
-RATED = 100
+TIMED = 100
 
 
 def loops(text):
@@ -46,9 +45,6 @@ def main():
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--posts", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument(
-        "--sheet", type=Path, help="write default and paper replies in random order, and a key"
-    )
     options = parser.parse_args()
     responder, generator = Responder(options.bundle), random.Random(options.seed)
     personas = responder.engines[0].blueprint.personas
@@ -60,17 +56,16 @@ def main():
         return [reply.response for reply in responder.respond_many(request | fields for request in batch)]
 
     print(f"| {len(posts)} posts | different | commonest | loops | changed by persona | words | ms alone |")
-    found = {}
     for name, fields in SETTINGS.items():
-        found[name] = replies = texts(requests, fields)
+        replies = texts(requests, fields)
         sides = [
             texts([post | pair[side] for post, pair in zip(posts, changes, strict=True)], fields)
             for side in (0, 1)
         ]
         counts, began = Counter(replies), time.perf_counter()
-        for request in requests[:RATED]:
+        for request in requests[:TIMED]:
             texts([request], fields)
-        milliseconds = 1000 * (time.perf_counter() - began) / RATED
+        milliseconds = 1000 * (time.perf_counter() - began) / TIMED
         print(
             f"| {name} | {len(counts) / len(replies):.0%} | {max(counts.values()) / len(replies):.1%} | "
             f"{sum(map(loops, replies))} | {fmean(map(str.__ne__, *sides)):.0%} | "
@@ -81,13 +76,6 @@ def main():
         measure, levels = TRAITS[trait]
         means = [fmean(map(measure, texts(posts, {"profile": {trait: level}}))) for level in levels]
         print(trait, *(f"{level} {mean:.2f}" for level, mean in zip(levels, means, strict=True)))
-    if options.sheet:
-        orders = [generator.sample(["default", "`paper`"], 2) for _ in range(RATED)]
-        lines = [
-            f"{n} {posts[n]['post']} || {found[a][n]} || {found[b][n]}" for n, (a, b) in enumerate(orders)
-        ]
-        options.sheet.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        options.sheet.with_suffix(".key.json").write_text(json.dumps(orders))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from model_core.storage import write_file
+from recipes.rare_words import calibrate_run
 from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
 from training.data_settings import DataSettings
 from training.evaluation.examples import from_run
@@ -34,13 +35,14 @@ PROTOCOL = {
     "network.window": WORDS + 1,
     "network.reply_length": WORDS + 1,
     "network.prior_share": 0,
-    "network.dropout": 0.25,
+    "network.dropout": 0.2,
     "training.persona_dropout": 0,
     "training.scored_tokens": 2500,
+    "training.weight_decay": 0.1,
     "training.validate_every": 1_000_000,
 }
-TRUNK = {"training.epochs": 4, "training.weight_decay": 0.1}
-ROW = {"training.epochs": 1, "training.learning_rate": 0.004, "training.weight_decay": 0.1}
+TRUNK = {"training.epochs": 5}
+ROW = {"training.max_tokens": 900_000, "training.learning_rate": 0.004, "network.dropout": 0.3}
 LATENT = {
     "network.latent_size": 16,
     "training.bow_weight": 0.1,
@@ -73,6 +75,7 @@ def write_lines(folder: Path, file: Path) -> None:
 
 
 def measure(run: Path) -> dict[str, Any]:
+    calibrate_run(run)
     return likelihood_figures(Model(run), from_run(run, 100_000), SAMPLES)
 
 

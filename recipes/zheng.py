@@ -31,7 +31,7 @@ PROTOCOL = {
     "training.validate_every": 1_000_000,
 }
 TRUNK = {"training.max_tokens": 3_000_000}
-ROW = {"training.max_tokens": 800_000, "training.learning_rate": 0.005, "training.seed": 1}
+ROW = {"training.max_tokens": 600_000, "training.learning_rate": 0.008, "training.seed": 1}
 ROWS = {
     "seq2seq": ["--model=seq2seq"],
     **{

@@ -15,13 +15,18 @@ SMOOTHING = 0.1
 FLATTENING = 0.5  # rare tokens are drawn more often than they occur, since a context can make one likely
 
 
-def frequencies(blueprint: Blueprint, pairs: Pairs) -> NDArray[np.float64]:
+def token_counts(blueprint: Blueprint, pairs: Pairs) -> Indices:
     turns = pairs.replies[sample(len(pairs), COUNTED_PAIRS)]
     starts, ends = pairs.offsets[turns], pairs.offsets[turns + 1]
     places = starts[:, None] + np.arange(blueprint.architecture.reply_length)
     counts = np.bincount(pairs.tokens[places[places < ends[:, None]]], minlength=len(blueprint.tokenizer))
     counts[EOS] = np.count_nonzero(ends - starts <= blueprint.architecture.reply_length)
-    shares: NDArray[np.float64] = (counts + SMOOTHING) / (counts + SMOOTHING).sum()
+    return counts
+
+
+def frequencies(blueprint: Blueprint, pairs: Pairs) -> NDArray[np.float64]:
+    counts = token_counts(blueprint, pairs) + SMOOTHING
+    shares: NDArray[np.float64] = counts / counts.sum()
     return shares
 
 

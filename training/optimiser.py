@@ -4,8 +4,10 @@ A layer's inputs are strongly correlated, so plain AdamW learns along a few dire
 rest. In this basis it sets a rate for each direction.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,10 +15,12 @@ from torch import Tensor
 from training.settings import TrainingSettings
 from training.team import Team
 
-LARGEST = (8192, 1024)  # rows and columns past which turning a matrix costs more than it gains
+WIDEST = 1024  # inputs past which turning a matrix costs more than it gains
 OBSERVE_EVERY = 2
 REFRESH_EVERY = 20
 MEMORY = 0.96
+TABLE = re.compile(r"embedding|vocabulary|persona\.tables|latent\.bow_network\.2")
+FULL_RATE = re.compile(r"embedding|persona\.tables|decoder\.word_input|encoder\.\w+\.0\.rnn\.weight_ih")
 
 
 class Turned(NamedTuple):
@@ -32,13 +36,23 @@ class Optimiser:
         self._turned = {
             name: Turned(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
             for name, weight in weights.items()
-            if settings.optimiser == "soap" and _is_worth_turning(weight)
+            if settings.optimiser == "soap" and _is_worth_turning(name, weight)
         }
         self._stepped = {**weights, **{name: turned.change for name, turned in self._turned.items()}}
-        matrices = [weight for weight in self._stepped.values() if weight.dim() > 1]
-        biases = [weight for weight in self._stepped.values() if weight.dim() <= 1]
-        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0.0}]
-        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=self._decay, fused=True)
+        self._shares = {
+            name: settings.state_rate if _reads_states(name, w) else 1 for name, w in weights.items()
+        }
+        groups: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
+        for name, weight in self._stepped.items():
+            groups[self._shares[name], self._decay * (weight.dim() > 1)].append(weight)
+        self._adam = torch.optim.AdamW(
+            [
+                {"params": own, "share": share, "weight_decay": decay}
+                for (share, decay), own in groups.items()
+            ],
+            betas=(0.9, 0.98),
+            fused=True,
+        )
 
     @torch.no_grad()
     def step(self, number: int, rate: float) -> None:
@@ -52,19 +66,20 @@ class Optimiser:
                 self._refresh(turned)
             turned.change.grad = gradient @ turned.basis
         for group in self._adam.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["share"]
         self._adam.step()
         self._adam.zero_grad()
-        for weight, change, _, basis in self._turned.values():
-            weight.addmm_(change, basis.T, beta=1 - rate * self._decay)
+        for name, (weight, change, _, basis) in self._turned.items():
+            weight.addmm_(change, basis.T, beta=1 - rate * self._shares[name] * self._decay)
             change.zero_()
 
     def _refresh(self, turned: Turned) -> None:
-        """Momentum moves to the new basis. Second moments stay with the rank of their eigenvalue."""
+        """Both moments move to the new basis."""
         basis = torch.linalg.eigh(turned.covariance.double().nan_to_num(0, 0, 0))[1].float().contiguous()
         self._team.follow_leader(basis)  # close eigenvalues would magnify any difference between machines
         if state := self._adam.state[turned.change]:
-            state["exp_avg"] = state["exp_avg"] @ (turned.basis.T @ basis)
+            turn = turned.basis.T @ basis
+            state["exp_avg"], state["exp_avg_sq"] = state["exp_avg"] @ turn, state["exp_avg_sq"] @ turn**2
         turned.basis.copy_(basis)
 
     def state(self, name: str) -> dict[str, Tensor]:
@@ -81,8 +96,14 @@ class Optimiser:
         self._adam.state[self._stepped[name]] = state
 
 
-def _is_worth_turning(weight: Tensor) -> bool:
-    return weight.dim() == 2 and all(size <= most for size, most in zip(weight.shape, LARGEST, strict=True))
+def _reads_states(name: str, weight: Tensor) -> bool:
+    """States are wider and larger than embeddings: at the same rate, noise would saturate their gates."""
+    return weight.dim() > 1 and not FULL_RATE.match(name)
+
+
+def _is_worth_turning(name: str, weight: Tensor) -> bool:
+    """Not a table: a rare token's row would leap, and a sampled softmax be slow to notice."""
+    return weight.dim() == 2 and weight.shape[1] <= WIDEST and not TABLE.match(name)
 
 
 def _identity(weight: Tensor) -> Tensor:

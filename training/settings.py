@@ -8,7 +8,15 @@ from model_core.architecture import Architecture
 from model_core.errors import PersonaError
 from training.data_settings import DataSettings
 
-POSITIVE = {"epochs", "batch_tokens", "learning_rate", "clip_norm", "validation_pairs", "max_minutes"}
+POSITIVE = {
+    "epochs",
+    "batch_tokens",
+    "learning_rate",
+    "state_rate",
+    "clip_norm",
+    "validation_pairs",
+    "max_minutes",
+}
 SHARES = {"persona_dropout", "history_dropout", "kl_anneal_share"}
 
 
@@ -20,7 +28,7 @@ class TrainingSettings:
     """Most target tokens to train on; 0 is no limit. Giving `epochs` lifts it."""
     max_minutes: float | None = None
     """Most minutes to train for, over all resumptions."""
-    batch_tokens: int = 2000
+    batch_tokens: int = 1500
     """Target tokens in a batch, over all processes. A tiny corpus gets fewer; see `least_steps`."""
     batch_pairs: int = 0
     """Pairs in a batch, in place of `batch_tokens`; 0 counts tokens."""
@@ -28,8 +36,10 @@ class TrainingSettings:
     """Batches shrink, down to 32 tokens, until the training has this many steps."""
     optimiser: Literal["soap", "adamw"] = "soap"
     """`soap` is AdamW in the eigenbasis of each matrix's inputs. It wants a higher rate."""
-    learning_rate: float = 0.012
+    learning_rate: float = 0.016
     """The peak rate. It falls linearly over the last four fifths of the training."""
+    state_rate: float = 0.25
+    """The share of that rate for matrices that read recurrent states, as against embeddings."""
     scored_tokens: int = 1500
     """Tokens of the vocabulary that a step scores besides its targets, drawn at random; 0 is all."""
     warmup_steps: int = 100

@@ -9,7 +9,7 @@ from training.team import Team
 def regress(inputs, outputs, optimiser, steps, decay=0.0):
     """The weights after fitting outputs = inputs W', from zero."""
     weight = torch.zeros(outputs.shape[1], inputs.shape[1], requires_grad=True)
-    settings = TrainingSettings(optimiser=optimiser, weight_decay=decay)
+    settings = TrainingSettings(optimiser=optimiser, weight_decay=decay, state_rate=1)
     stepper = Optimiser({"weight": weight}, settings, Team(torch.device("cpu")))
     for step in range(steps):
         (inputs @ weight.T - outputs).square().mean().backward()
