@@ -4,23 +4,22 @@ set -euo pipefail
 work=$1
 [ -f "$work/data/speakers.csv" ] || python -m recipes.chitchat "$work/data"
 
-# The first stage learns the language from every message. The second learns only from answers to someone else.
-# Its test conversations are among the first's.
-first=(--epochs 2 --set data.valid_share=0.02 --set data.test_share=0.02
-  --set network.window=40 --set network.reply_length=28 --set training.validate_every=500000)
-second=(--epochs 1 --set data.self_replies=false --set data.valid_share=0.015 --set data.test_share=0.015)
+# The trunk learns the language from every message.
+persona train "$work/data/turns.csv" --model seq2seq --epochs 3 --out "$work/trunk" \
+  --set data.valid_share=0.02 --set data.test_share=0.02 --set training.validate_every=1000000 \
+  --set network.window=40 --set network.reply_length=28 --set network.dropout=0.15
 
-profile=("$work/data/turns.csv" --speakers "$work/data/speakers.csv")
-persona train "${profile[@]}" "${first[@]}" --out "$work/profile-1"
-persona train "${profile[@]}" "${second[@]}" --init "$work/profile-1" --out "$work/profile-2"
-persona export "$work/profile-2" --compact --out persona_serve/demos/demo-profile
+# The demos learn only from answers to someone else. Their test conversations are among the trunk's.
+answers=("$work/data/turns.csv" --init "$work/trunk" --epochs 2 --set data.self_replies=false
+  --set data.valid_share=0.015 --set data.test_share=0.015 --set training.validate_every=1000000
+  --set network.dropout=0.2 --set training.weight_decay=0.1)
 
-speaker=("$work/data/turns.csv" --set data.max_speakers=12)
-persona train "${speaker[@]}" "${first[@]}" --cvae --set training.bow_weight=0.5 --out "$work/speaker-1"
-persona train "${speaker[@]}" "${second[@]}" --init "$work/speaker-1" --out "$work/speaker-2" \
-  --set training.bow_weight=0.1 --set training.kl_anneal_share=0
-# Without the bag-of-words loss the KL falls, and the decoder leans on the post instead of on z.
-persona train "${speaker[@]}" "${second[@]}" --init "$work/speaker-2" --out "$work/speaker-3" \
-  --set training.bow_weight=0 --set training.free_bits=0.03 --set training.kl_anneal_share=0 --set training.seed=1
-python -m recipes.keep_pseudonyms "$work/speaker-3" "$work/speaker"
+persona train "${answers[@]}" --model profile --speakers "$work/data/speakers.csv" --out "$work/profile"
+persona export "$work/profile" --compact --out persona_serve/demos/demo-profile
+
+# Without the bag-of-words loss the KL stays low, and the decoder leans on the post instead of on z.
+persona train "${answers[@]}" --model speaker-addressee --cvae --out "$work/all-speakers" \
+  --set data.max_speakers=12 --set network.latent_size=4 --set training.bow_weight=0 --set training.free_bits=0.5 \
+  --set training.start_rate=0.6
+python -m recipes.keep_pseudonyms "$work/all-speakers" "$work/speaker"
 persona export "$work/speaker" --compact --out persona_serve/demos/demo-speaker

@@ -23,7 +23,8 @@ from training.readers.source import Source
 
 SERIES = ("friends.csv", "bigbang.csv")
 WORDS = 48  # 50 with both markers
-SAMPLES = 10
+WEIGHTED_PAIRS = 2000  # on which a CVAE's true perplexity is estimated
+SAMPLES = 20  # draws of z for each
 PROTOCOL = {
     "data.tokens": "words",
     "data.vocabulary_size": 40_000,
@@ -43,11 +44,11 @@ PROTOCOL = {
 }
 TRUNK = {"training.epochs": 5}
 ROW = {"training.max_tokens": 900_000, "training.learning_rate": 0.004, "network.dropout": 0.3}
-LATENT = {
-    "network.latent_size": 16,
-    "training.bow_weight": 0.1,
-    "training.free_bits": 0.2,
-    "training.kl_anneal_share": 0.3,
+LATENT = {  # the free bits hold the KL just under the paper's
+    "network.latent_size": 4,
+    "training.free_bits": 1.05,
+    "training.bow_weight": 0.02,
+    "training.start_rate": 1,
 }
 ROWS = {
     "no-persona": ["--model=seq2seq"],
@@ -76,21 +77,30 @@ def write_lines(folder: Path, file: Path) -> None:
 
 def measure(run: Path) -> dict[str, Any]:
     calibrate_run(run)
-    return likelihood_figures(Model(run), from_run(run, 100_000), SAMPLES)
+    model = Model(run)
+    figures = likelihood_figures(model, from_run(run, 100_000), 1)
+    if model.blueprint.architecture.cvae:
+        del figures["perplexity"], figures["bits_per_character"]  # one draw gives only the ELBO
+    return figures | {
+        "weighted": likelihood_figures(model, from_run(run, WEIGHTED_PAIRS), SAMPLES)["perplexity"]
+    }
 
 
 def tables(results: dict[str, dict[str, list[float]]]) -> str:
     def rows(keys: list[str]) -> list[list[str]]:
         return [
-            [name, *("{:.2f} [{:.2f}, {:.2f}]".format(*figures[key]) for key in keys)]
+            [
+                name,
+                *("{:.2f} [{:.2f}, {:.2f}]".format(*figures[key]) if key in figures else "-" for key in keys),
+            ]
             for name, figures in results.items()
             if keys[0] in figures
         ]
 
     return markdown(
         "Tables I and II",
-        ["Model", "Coarse", "Fine", "True perplexity"],
-        rows(["paper_coarse", "paper_fine", "perplexity"]),
+        ["Model", "Coarse", "Fine", "True perplexity", f"The same on {WEIGHTED_PAIRS:,} pairs"],
+        rows(["paper_coarse", "paper_fine", "perplexity", "weighted"]),
     ) + markdown(
         "Table III, in nats a reply",
         ["Model", "KL", "Reconstruction", "ELBO", "Bag of words"],

@@ -8,6 +8,8 @@ from model_core.personas import NOT_GIVEN
 from training.corpus.corpus import Pairs
 from training.frequencies import frequencies
 
+FIRST_LOG_VARIANCE = -3.0  # z starts with little noise, or the decoder would learn to ignore it
+
 
 @torch.no_grad()
 def first_network(blueprint: Blueprint, pairs: Pairs, base: Network | None = None) -> Network:
@@ -17,6 +19,7 @@ def first_network(blueprint: Blueprint, pairs: Pairs, base: Network | None = Non
     network.vocabulary.bias.copy_(log_frequencies)
     if network.latent is not None:
         network.latent.bow_network[-1].get_parameter("bias").copy_(log_frequencies)
+        network.latent.recognition_network.bias[network.latent.size :] = FIRST_LOG_VARIANCE
     if base is not None:
         (_graft if base.blueprint.plain else _grow)(network, base)
     return network

@@ -39,9 +39,7 @@ class Optimiser:
             if settings.optimiser == "soap" and _is_worth_turning(name, weight)
         }
         self._stepped = {**weights, **{name: turned.change for name, turned in self._turned.items()}}
-        self._shares = {
-            name: settings.state_rate if _reads_states(name, w) else 1 for name, w in weights.items()
-        }
+        self._shares = {name: _rate_share(name, weight, settings) for name, weight in weights.items()}
         groups: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
         for name, weight in self._stepped.items():
             groups[self._shares[name], self._decay * (weight.dim() > 1)].append(weight)
@@ -96,9 +94,11 @@ class Optimiser:
         self._adam.state[self._stepped[name]] = state
 
 
-def _reads_states(name: str, weight: Tensor) -> bool:
+def _rate_share(name: str, weight: Tensor, settings: TrainingSettings) -> float:
     """States are wider and larger than embeddings: at the same rate, noise would saturate their gates."""
-    return weight.dim() > 1 and not FULL_RATE.match(name)
+    if weight.dim() == 1 or FULL_RATE.match(name):
+        return 1.0
+    return settings.start_rate if name.startswith(("latent", "bridge")) else settings.state_rate
 
 
 def _is_worth_turning(name: str, weight: Tensor) -> bool:

@@ -19,6 +19,7 @@ BOTH_TRAININGS = {
     "max_tokens": 0,
     "optimiser": "adamw",
     "state_rate": 1.0,
+    "start_rate": 1.0,
     "scored_tokens": 0,
     "weight_decay": 0.0,
     "bow_weight": 1.0,

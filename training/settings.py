@@ -13,6 +13,7 @@ POSITIVE = {
     "batch_tokens",
     "learning_rate",
     "state_rate",
+    "start_rate",
     "clip_norm",
     "validation_pairs",
     "max_minutes",
@@ -40,6 +41,8 @@ class TrainingSettings:
     """The peak rate. It falls linearly over the last four fifths of the training."""
     state_rate: float = 0.25
     """The share of that rate for matrices that read recurrent states, as against embeddings."""
+    start_rate: float = 0.25
+    """The same for the matrices that make z and the decoder's first state."""
     scored_tokens: int = 1500
     """Tokens of the vocabulary that a step scores besides its targets, drawn at random; 0 is all."""
     warmup_steps: int = 100

@@ -39,7 +39,9 @@ class Beams:
         if not self.tips or len(self.endings) < strategy.width:
             return not self.tips
         # A full pool of poor replies is no reason to give up a beam that leads them all.
-        return not strategy.refills or self.tips[0][2] < max(ending.total for ending in self.endings)
+        return not strategy.refills or strategy.rank(self.tips[0][2], self.steps + 1, True) < max(
+            strategy.rank(total, len(tokens) + 1, True) for tokens, total, _ in self.endings
+        )
 
     def advance(
         self, queues: Sequence[Sequence[int]], tokens: Sequence[int], totals: Sequence[float], k: int

@@ -35,8 +35,10 @@ class Repeats:
         # Three tokens may not come again, nor two soon after. "of the ... of the" is fine.
         if pair in pairs and (pair in pairs[-NEAR:] or (pairs[-1], pair) in pairwise(pairs)):
             return None
-        if len(self._pieces[token]) >= LONG and [second for _, second in pairs].count(kind) > 1:
-            return None  # "tennis, hiking, tennis, reading, tennis"
+        if len(self._pieces[token]) >= LONG:
+            words = [second for _, second in pairs]
+            if kind in words[-NEAR:] or words.count(kind) > 1:
+                return None  # "tennis, hiking, tennis"
         return (*pairs, pair)
 
 

@@ -40,7 +40,8 @@ class Strategy:
     blocks_repeats: bool = False
     prior_steps: int = 0
     prior_weight: float = 0.0
-    prior_floor: float = 1.0
+    largest_gain: float = 1.0
+    """In nats, for one token. Odd tokens gain most, so the reward is mainly for avoiding generic ones."""
     length_bonus: float = 0.0
     rewarded_length: int = 0
     """Past it, the bonus would pay for stock phrases tacked on."""
@@ -65,10 +66,10 @@ class Strategy:
         """The reward for tokens that the post and persona made likelier: their mutual information.
 
         Nonsense is rarer still in general than in this context, so three guards keep it from being paid for:
-        the prior has a floor, the reward fades where the model is sure, and implausible tokens are fined.
+        the gain is capped, the reward fades where the model is sure, and implausible tokens are fined.
         """
         best = log_probs[..., :1]
-        gain = log_probs - np.maximum(priors, best + math.log(self.prior_floor))
+        gain = np.minimum(log_probs - priors, self.largest_gain)
         reward = self.prior_weight * (1 - np.exp(best)) * gain
         return np.where(log_probs < best + math.log(PLAUSIBLE), -FINE, reward)
 
@@ -83,10 +84,9 @@ class Beam(Strategy):
 
     refills: bool = True
     blocks_repeats: bool = True
-    prior_steps: int = 5
-    prior_weight: float = 3.0
-    prior_floor: float = 0.05
-    length_bonus: float = 1.0
+    prior_steps: int = 6
+    prior_weight: float = 7.0
+    length_bonus: float = 1.9
     rewarded_length: int = 8
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.2

@@ -15,6 +15,8 @@ from model_core.network.persona import PersonaEncoder
 from model_core.runtime.interface import IGNORED
 from model_core.tokenizer import BOS, EOS, PAD
 
+SCORED_ROWS = 128  # tokens evaluated at a time, so that a large vocabulary's logits stay in the cache
+
 
 class Losses(NamedTuple):
     """Of each pair, in nats. Without a latent variable, `kl` and `bow` are zero."""
@@ -87,7 +89,11 @@ class Network(nn.Module):
         """-log p of each row of target, fed its own tokens: [batch]."""
         real = target != PAD
         features = self.features(context, state, target)
-        tokens = F.nll_loss(*log_softmax(self.vocabulary, features, target[real], scored), reduction="none")
+        rows = len(features) if self.training else SCORED_ROWS
+        parts = zip(features.split(rows), target[real].split(rows), strict=True)
+        tokens = torch.cat(
+            [F.nll_loss(*log_softmax(self.vocabulary, *part, scored), reduction="none") for part in parts]
+        )
         return tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1)
 
     def forward(

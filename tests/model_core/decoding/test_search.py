@@ -201,3 +201,14 @@ def test_draws_follow_the_temperature_and_the_nucleus(temperature, top_p, shares
     ]
     drawn = Counter(found[0].text for found in shared.search(tasks))
     assert [drawn[text] / 1000 for text in "abc"] == pytest.approx(shares, abs=0.04)
+
+
+def test_search_goes_on_while_an_unfinished_reply_would_rank_first():
+    def model(_, said):
+        """Three one-letter replies at 0.3 each, and a long one at 0.1."""
+        if not said:
+            return {A: 0.4, B: 0.3, C: 0.3}
+        return {EOS: 0.75, B: 0.25} if said == (A,) else {C: 1} if said == (A, B) else {EOS: 1}
+
+    assert find(model, Beam(3, prior_steps=0))[0].text == "abc"
+    assert find(model, Beam(3, prior_steps=0, length_bonus=0))[0].text != "abc"
