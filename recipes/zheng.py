@@ -20,7 +20,8 @@ from training.evaluation.generation import variety_figures
 from training.evaluation.model import Model
 from training.evaluation.prediction import likelihood_figures
 
-POSTS = 500
+POSTS = 300
+UNSEEN_PAIRS = 8000  # of both speakers; the unseen one gives about half
 STRATEGIES = ("paper", "beam")
 PROTOCOL = {
     "data.valid_share": 0.015,
@@ -58,11 +59,11 @@ class Judges:
         self.out, self.blueprint = out, Blueprint.load(out / REFERENCE)
         self.trial, self.strangers = Trial(out / REFERENCE, POSTS), Classifiers(self.blueprint)
         self.strangers.learn_or_load(out / "unseen.safetensors", partial(self._unseen, "unseen-train.csv"))
-        self.unseen_test = self._unseen("unseen-test.csv")
+        self.unseen_test = self._unseen("unseen-test.csv", UNSEEN_PAIRS)
 
-    def _unseen(self, name: str) -> list[Example]:
+    def _unseen(self, name: str, most: int = TRAINED_REPLIES) -> list[Example]:
         speakers = self.out / "unseen-speakers.csv"
-        examples = from_files([self.out / name], speakers, {}, self.blueprint, TRAINED_REPLIES)
+        examples = from_files([self.out / name], speakers, {}, self.blueprint, most)
         return [example for example in examples if example.persona]
 
     def on_real(self) -> dict[str, Any]:

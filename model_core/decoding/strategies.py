@@ -40,7 +40,7 @@ class Strategy:
     blocks_repeats: bool = False
     prior_steps: int = 0
     prior_weight: float = 0.0
-    largest_gain: float = 1.0
+    largest_gain: float = 1.5
     """In nats, for one token. Odd tokens gain most, so the reward is mainly for avoiding generic ones."""
     length_bonus: float = 0.0
     rewarded_length: int = 0
@@ -84,9 +84,9 @@ class Beam(Strategy):
 
     refills: bool = True
     blocks_repeats: bool = True
-    prior_steps: int = 6
-    prior_weight: float = 7.0
-    length_bonus: float = 1.9
+    prior_steps: int = 5
+    prior_weight: float = 3.0
+    length_bonus: float = 1.0
     rewarded_length: int = 8
     unfinished_penalty: float = 10.0
     latent_scale: float = 0.2

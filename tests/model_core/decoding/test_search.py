@@ -159,13 +159,15 @@ def test_the_default_allows_only_repeats_that_are_no_loop(text, allowed):
     assert (find(recites(text), Beam(1))[0].text == text) == allowed
 
 
-def test_a_long_word_may_come_twice_but_not_three_times():
+def test_a_long_word_may_come_twice_far_apart_but_not_three_times():
     repeats, said, pairs, allowed = Repeats(tokenizer()), (), START, []
-    for token in tokenizer().encode("Listen the Listen soup Listen"):
+    for token in tokenizer().encode("Listen the soup is fine Listen that boat this rain Listen"):
         longer = repeats.advance(pairs, said, token)
         said, pairs = (*said, token), longer or pairs
         allowed.append(longer is not None)
-    assert allowed == [True, True, True, True, False]
+    assert allowed == [True] * 10 + [False]
+    listen, the = tokenizer().encode("Listen the")
+    assert repeats.advance((*START, (-1, listen), (listen, the)), (listen, the), listen) is None
 
 
 def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():
@@ -210,5 +212,5 @@ def test_search_goes_on_while_an_unfinished_reply_would_rank_first():
             return {A: 0.4, B: 0.3, C: 0.3}
         return {EOS: 0.75, B: 0.25} if said == (A,) else {C: 1} if said == (A, B) else {EOS: 1}
 
-    assert find(model, Beam(3, prior_steps=0))[0].text == "abc"
+    assert find(model, Beam(3, prior_steps=0, length_bonus=2))[0].text == "abc"
     assert find(model, Beam(3, prior_steps=0, length_bonus=0))[0].text != "abc"
