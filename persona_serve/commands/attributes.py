@@ -27,6 +27,7 @@ def attributes(
     from training.attributes.trial import Trial
     from training.evaluation.model import Model
 
+    typer.echo("The first time, learning the classifiers can take a few minutes.", err=True)
     trial = Trial(folders[0], posts)
     rows = [("real replies", trial.on_real(), trial.on_biased(list))]
     for model in map(Model, folders):

@@ -36,7 +36,7 @@ def read_raters(folder: Path, files: Sequence[Path], study: Study, encoding: str
 
 
 def read_scores(file: Path, study: Study, encoding: str) -> Scores:
-    scale, source = SCALES[study.scale], Source(file, DataSettings(encoding=encoding))
+    scale, source = SCALES[study.scale], Source(file, DataSettings(encoding=encoding, skip_malformed=True))
     wanted = ["item", *scale.questions]
     grid = open_grid(source, lambda cells: len({*map(fold, cells)} & {*wanted}))
     header = [fold(name) for name in grid.header]
@@ -44,7 +44,10 @@ def read_scores(file: Path, study: Study, encoding: str) -> Scores:
         raise PersonaError(f"{file} needs exactly one column called {lacking[0]!r}.")
     scores: Scores = {question: {} for question in scale.questions}
     for line, cells in grid.rows:
-        assert cells is not None
+        if cells is None:
+            raise PersonaError(
+                f"{source.place(line)}: its cells do not match the header, or a quote is open."
+            )
         code, *given = (fold(cells[header.index(name)]) for name in wanted)
         if not any(given):
             continue

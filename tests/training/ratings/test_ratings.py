@@ -109,6 +109,7 @@ def test_sheets_that_would_be_miscounted_are_refused(folder, tmp_path):
     for text, cause in [
         (f"item,quality\n{code},1\n{code},2", "another quality"),
         ("item,score\n", "'quality'"),
+        (f"item,quality\n{code},1,2", "line 2: its cells"),
     ]:
         sheet.write_text(text)
         with pytest.raises(PersonaError, match=cause):
