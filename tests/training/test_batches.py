@@ -58,7 +58,10 @@ def test_batches_continue_from_any_position(monkeypatch):
 
 def test_batches_have_little_padding_and_bounded_size_despite_a_huge_line():
     pairs = conversation(16_001, longest_post=100_000)
-    arrays = [pairs.arrays(batch, NETWORK) for batch in epoch(Batches(pairs, NETWORK, TrainingSettings(batch_tokens=1000)))]
+    arrays = [
+        pairs.arrays(batch, NETWORK)
+        for batch in epoch(Batches(pairs, NETWORK, TrainingSettings(batch_tokens=1000)))
+    ]
     for side, least in ((0, 0.85), (2, 0.97)):
         assert sum((each[side] > 0).sum() for each in arrays) > least * sum(
             each[side].size for each in arrays
