@@ -25,7 +25,7 @@ class Learner:
         count, blueprint = batches.settings.scored_tokens, network.blueprint
         sampled = 0 < count < len(blueprint.tokenizer)
         self._sampler = TokenSampler(frequencies(blueprint, batches.pairs), count) if sampled else None
-        self._optimiser = Optimiser(self._weights, batches.settings, team)
+        self._optimiser = Optimiser(self._weights, batches.settings, batches.tokens, team)
 
     def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
         """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.

@@ -19,7 +19,9 @@ WIDEST = 1024  # inputs past which turning a matrix costs more than it gains
 OBSERVE_EVERY = 2
 REFRESH_EVERY = 20
 MEMORY = 0.96
-TABLE = re.compile(r"embedding|vocabulary|persona\.tables|latent\.bow_network\.2")
+EPSILON = 1e-8
+TOKEN_TABLE = re.compile(r"embedding|vocabulary|latent\.bow_network\.2")
+TABLE = re.compile(rf"{TOKEN_TABLE.pattern}|persona\.tables")
 FULL_RATE = re.compile(r"embedding|persona\.tables|decoder\.word_input|encoder\.\w+\.0\.rnn\.weight_ih")
 
 
@@ -31,7 +33,9 @@ class Turned(NamedTuple):
 
 
 class Optimiser:
-    def __init__(self, weights: Mapping[str, Tensor], settings: TrainingSettings, team: Team) -> None:
+    def __init__(
+        self, weights: Mapping[str, Tensor], settings: TrainingSettings, batch_tokens: float, team: Team
+    ) -> None:
         self._team, self._decay = team, settings.weight_decay
         self._turned = {
             name: Turned(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
@@ -40,13 +44,16 @@ class Optimiser:
         }
         self._stepped = {**weights, **{name: turned.change for name, turned in self._turned.items()}}
         self._shares = {name: _rate_share(name, weight, settings) for name, weight in weights.items()}
-        groups: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
+        # An absent token's tiny gradient always points down, and AdamW would follow it at the full rate.
+        damping = settings.rare_damping / batch_tokens
+        groups: dict[tuple[float, float, float], list[Tensor]] = defaultdict(list)
         for name, weight in self._stepped.items():
-            groups[self._shares[name], self._decay * (weight.dim() > 1)].append(weight)
+            epsilon = EPSILON + damping * bool(TOKEN_TABLE.match(name))
+            groups[self._shares[name], self._decay * (weight.dim() > 1), epsilon].append(weight)
         self._adam = torch.optim.AdamW(
             [
-                {"params": own, "share": share, "weight_decay": decay}
-                for (share, decay), own in groups.items()
+                {"params": own, "share": share, "weight_decay": decay, "eps": epsilon}
+                for (share, decay, epsilon), own in groups.items()
             ],
             betas=(0.9, 0.98),
             fused=True,

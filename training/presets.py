@@ -20,6 +20,7 @@ BOTH_TRAININGS = {
     "optimiser": "adamw",
     "state_rate": 1.0,
     "start_rate": 1.0,
+    "rare_damping": 0.0,
     "scored_tokens": 0,
     "weight_decay": 0.0,
     "bow_weight": 1.0,

@@ -43,6 +43,8 @@ class TrainingSettings:
     """The share of that rate for matrices that read recurrent states, as against embeddings."""
     start_rate: float = 0.25
     """The same for the matrices that make z and the decoder's first state."""
+    rare_damping: float = 0.1
+    """AdamW's epsilon for the tables of tokens, times the tokens in a batch. It slows rare tokens' rows."""
     scored_tokens: int = 1500
     """Tokens of the vocabulary that a step scores besides its targets, drawn at random; 0 is all."""
     warmup_steps: int = 100

@@ -10,7 +10,7 @@ def regress(inputs, outputs, optimiser, steps, decay=0.0):
     """The weights after fitting outputs = inputs W', from zero."""
     weight = torch.zeros(outputs.shape[1], inputs.shape[1], requires_grad=True)
     settings = TrainingSettings(optimiser=optimiser, weight_decay=decay, state_rate=1)
-    stepper = Optimiser({"weight": weight}, settings, Team(torch.device("cpu")))
+    stepper = Optimiser({"weight": weight}, settings, len(inputs), Team(torch.device("cpu")))
     for step in range(steps):
         (inputs @ weight.T - outputs).square().mean().backward()
         stepper.step(step, 0.1 * (1 - step / steps))
@@ -47,3 +47,19 @@ def test_with_one_input_soap_is_adamw_and_decays_alike(problem):
     soap, adamw = (regress(inputs[:, :1], outputs, name, 30, decay=0.5) for name in ("soap", "adamw"))
     torch.testing.assert_close(soap, adamw)
     assert adamw.norm() < 0.95 * regress(inputs[:, :1], outputs, "adamw", 30).norm()
+
+
+@pytest.mark.parametrize(
+    ("name", "damping", "falls"),
+    [("vocabulary.bias", 0.1, False), ("vocabulary.bias", 0.0, True), ("bridge.bias", 0.1, True)],
+)
+def test_damping_keeps_a_rare_token_from_sinking_while_it_is_absent(name, damping, falls):
+    bias = torch.tensor([0.5, 0.5, 1e-6]).log().requires_grad_()
+    targets = (torch.arange(1000) < 200).long()
+    stepper = Optimiser({name: bias}, TrainingSettings(rare_damping=damping), 1000, Team(torch.device("cpu")))
+    for step in range(100):
+        torch.nn.functional.cross_entropy(bias.expand(1000, 3), targets).backward()
+        stepper.step(step, 0.03)
+    shares = bias.softmax(0).tolist()
+    assert shares[:2] == pytest.approx([0.8, 0.2], abs=0.01)
+    assert (shares[2] < 0.5e-6) == falls
