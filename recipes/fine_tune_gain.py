@@ -8,9 +8,7 @@ character compare directly; the last column turns them into a perplexity over th
 """
 
 import argparse
-import csv
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +17,12 @@ from model_core.checkpoint import Blueprint
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from persona_serve.locations import locate
-from recipes.tables import persona
+from recipes.files import write_table
+from recipes.tables import markdown, parser_for, persona, run_recipe, train
 from training.corpus.pairing import read_pairs
 from training.data_settings import DataSettings
+
+COLUMNS = ("post", "speaker", "response")
 
 Row = tuple[str, str, str]
 
@@ -43,47 +44,33 @@ def character_pairs(table: Path, character: str, lines: int, tests: int) -> tupl
     return rows[:lines], rows[lines:]
 
 
-def write_table(path: Path, rows: list[Row]) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("post", "speaker", "response"), *rows])
-    return path
-
-
-def compare(options: argparse.Namespace) -> None:
+def recipe(options: argparse.Namespace) -> str:
     base, out = Blueprint.load(locate(options.init)), options.out
-    train_rows, test_rows = character_pairs(options.table, options.character, options.lines, options.tests)
-    out.mkdir(parents=True, exist_ok=True)
-    train, test = write_table(out / "train.csv", train_rows), write_table(out / "test.csv", test_rows)
-    persona("train", train, "--out", out / "from-scratch")
-    persona("train", train, "--out", out / "fine-tuned", "--init", options.init)
-    results = persona("evaluate", out / "from-scratch", options.init, out / "fine-tuned", test, "--json")
+    train_rows, test_rows = character_pairs(options.data, options.character, options.lines, options.tests)
+    lines = write_table(out / "train.csv", COLUMNS, train_rows)
+    scratch = train(options, "from-scratch", [lines], {})
+    tuned = train(options, "fine-tuned", [lines, "--init", options.init], {})
+    test = write_table(out / "test.csv", COLUMNS, test_rows)
+    results = persona("evaluate", scratch, options.init, tuned, test, "--json")
     replies = [reply for _, _, reply in test_rows]
     tokens = sum(len(reply) + 1 for reply in base.tokenizer.encode_many(replies))
     characters_a_token = sum(map(len, replies)) / tokens
-    print(f"{options.character}: {len(train_rows)} lines to train on, {len(test_rows)} to test on\n")
-    print("| model | bits per character | perplexity, own tokens | perplexity, base's tokens |")
-    print("|---|---|---|---|")
+    rows = []
     for result in map(json.loads, results.splitlines()):
         bits, (low, high) = result["bits_per_character"], result["intervals"]["bits_per_character"]
-        print(
-            f"| {result['model']} | {bits:.3f} [{low:.3f}, {high:.3f}] | {result['perplexity']:.1f} "
-            f"| {2 ** (bits * characters_a_token):.1f} |"
-        )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", type=Path, help="conversations with named speakers")
-    parser.add_argument("--character", required=True)
-    parser.add_argument("--out", type=Path, required=True, help="a folder for the tables and the two runs")
-    parser.add_argument("--init", default="demo-speaker", help="a speaker model: run, bundle or demo")
-    parser.add_argument("--lines", type=int, default=500)
-    parser.add_argument("--tests", type=int, default=1000)
-    try:
-        compare(parser.parse_args())
-    except PersonaError as error:
-        sys.exit(f"error: {error}")
+        perplexities = f"{result['perplexity']:.1f}", f"{2 ** (bits * characters_a_token):.1f}"
+        rows.append([result["model"], f"{bits:.3f} [{low:.3f}, {high:.3f}]", *perplexities])
+    return markdown(
+        f"{options.character}: {len(train_rows)} lines to train on, {len(test_rows)} to test on",
+        ["Model", "Bits per character", "Perplexity, own tokens", "Perplexity, base's tokens"],
+        rows,
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = parser_for(__doc__)
+    parser.add_argument("--character", required=True)
+    parser.add_argument("--init", default="demo-speaker", help="a speaker model: run, bundle or demo")
+    parser.add_argument("--lines", type=int, default=500)
+    parser.add_argument("--tests", type=int, default=1000)
+    run_recipe(recipe, parser)

@@ -1,23 +1,23 @@
 """Liang's Tables I to III, under that paper's protocol: python -m recipes.liang FOLDER --out WORK
 
 FOLDER holds friends.csv and bigbang.csv, with the columns episodes, speakers and dialogue.
+Every row continues one Seq2Seq model, the trunk, so that most of the training is done once.
 """
 
 import argparse
-import csv
-import io
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from model_core.storage import write_file
+from recipes.files import write_table
 from recipes.rare_words import calibrate_run
 from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
 from training.data_settings import DataSettings
 from training.evaluation.examples import from_run
 from training.evaluation.model import Model
-from training.evaluation.prediction import likelihood_figures
+from training.evaluation.prediction import Predictions, likelihood_figures
 from training.readers.formats import read_turns
 from training.readers.source import Source
 
@@ -36,19 +36,25 @@ PROTOCOL = {
     "network.window": WORDS + 1,
     "network.reply_length": WORDS + 1,
     "network.prior_share": 0,
+    "network.embedding_size": 192,
+    "network.encoder_size": 64,
+    "network.decoder_size": 384,
+    "network.attention_size": 64,
     "network.dropout": 0.2,
+    "training.state_rate": 0.15,
+    "training.start_rate": 0.15,
     "training.persona_dropout": 0,
-    "training.scored_tokens": 2500,
+    "training.scored_tokens": 2000,
     "training.weight_decay": 0.1,
     "training.validate_every": 1_000_000,
 }
-TRUNK = {"training.epochs": 5}
-ROW = {"training.max_tokens": 900_000, "training.learning_rate": 0.004, "network.dropout": 0.3}
-LATENT = {  # the free bits hold the KL just under the paper's
-    "network.latent_size": 4,
-    "training.free_bits": 1.05,
+TRUNK = {"training.epochs": 4, "training.learning_rate": 0.03}
+ROW = {"training.epochs": 2, "training.learning_rate": 0.02, "training.seed": 1, "network.dropout": 0.25}
+LATENT = {  # the free bits set the KL
+    "network.latent_size": 3,
+    "training.free_bits": 1.0,
     "training.bow_weight": 0.02,
-    "training.start_rate": 1,
+    "training.start_rate": 0.25,
 }
 ROWS = {
     "no-persona": ["--model=seq2seq"],
@@ -65,24 +71,22 @@ def normalise(line: str) -> str:
     return " ".join(re.findall(r"[a-z]+|[.?!,]", letters)[:WORDS])
 
 
-def write_lines(folder: Path, file: Path) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["conversation", "speaker", "text"])
+def read_lines(folder: Path) -> Iterator[tuple[str, str, str]]:
     for name in SERIES:
         for turn in read_turns(Source(folder / name, DataSettings())):
-            writer.writerow([f"{name} {turn.conversation}", turn.speaker, normalise(turn.text or "")])
-    write_file(file, text.getvalue().encode())
+            yield f"{name} {turn.conversation}", turn.speaker, normalise(turn.text or "")
 
 
 def measure(run: Path) -> dict[str, Any]:
     calibrate_run(run)
     model = Model(run)
-    figures = likelihood_figures(model, from_run(run, 100_000), 1)
+    figures = likelihood_figures(Predictions(model, from_run(run, 100_000)))
     if model.blueprint.architecture.cvae:
         del figures["perplexity"], figures["bits_per_character"]  # one draw gives only the ELBO
     return figures | {
-        "weighted": likelihood_figures(model, from_run(run, WEIGHTED_PAIRS), SAMPLES)["perplexity"]
+        "weighted": likelihood_figures(Predictions(model, from_run(run, WEIGHTED_PAIRS)), SAMPLES)[
+            "perplexity"
+        ]
     }
 
 
@@ -109,8 +113,9 @@ def tables(results: dict[str, dict[str, list[float]]]) -> str:
 
 
 def recipe(options: argparse.Namespace) -> str:
-    options.out.mkdir(parents=True, exist_ok=True)
-    write_lines(options.data, lines := options.out / "lines.csv")
+    lines = write_table(
+        options.out / "lines.csv", ("conversation", "speaker", "text"), read_lines(options.data)
+    )
     trunk = train(options, "trunk", [lines, "--model=seq2seq"], PROTOCOL | TRUNK)
     results = {}
     for name, flags in ROWS.items():

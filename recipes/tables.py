@@ -1,8 +1,4 @@
-"""What the recipes for the papers' tables share.
-
-Every row of a table continues one Seq2Seq model, the trunk, for the same number of tokens. So rows differ
-by their persona alone, and most of the training is done once.
-"""
+"""What the recipes for the papers' tables share."""
 
 import argparse
 import json
@@ -32,7 +28,7 @@ def persona(*arguments: object) -> str:
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="the corpus's folder")
+    parser.add_argument("data", type=Path, help="the corpus")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the runs; repeat to resume")
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="a setting for every training"
@@ -54,18 +50,17 @@ def train(options: argparse.Namespace, name: str, arguments: Sequence[object], s
     run: Path = options.out / name
     assignments = [*(f"{key}={value}" for key, value in settings.items()), *options.set]
     print(f"Training {name}", file=sys.stderr)
-    shown = persona("train", *arguments, "--out", run, *(f"--set={each}" for each in assignments))
-    print(shown, end="", file=sys.stderr)
+    persona("train", *arguments, "--out", run, *(f"--set={each}" for each in assignments))
     return run
 
 
-def require_same_split(trunk: Path, run: Path) -> None:
-    """Else a row could be tested on pairs that its trunk was trained on."""
-    first, second = corpus_of(trunk), corpus_of(run)
+def require_same_split(reference: Path, run: Path) -> None:
+    """Else a row could be tested on pairs that it has been trained on."""
+    first, second = corpus_of(reference), corpus_of(run)
     assert first is not None
     assert second is not None
     if not np.array_equal(first.split("train").replies, second.split("train").replies):
-        raise PersonaError(f"{run} and {trunk} were split differently. The corpus is too small.")
+        raise PersonaError(f"{run} and {reference} were split differently. The corpus is too small.")
 
 
 def remembered(file: Path, measure: Callable[[], Any]) -> Any:

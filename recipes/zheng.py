@@ -18,9 +18,9 @@ from training.attributes.trial import TRAINED_REPLIES, Trial
 from training.evaluation.examples import Example, from_files
 from training.evaluation.generation import variety_figures
 from training.evaluation.model import Model
-from training.evaluation.prediction import likelihood_figures
+from training.evaluation.prediction import Predictions, likelihood_figures
 
-POSTS = 300
+POSTS = 1000
 UNSEEN_PAIRS = 8000  # of both speakers; the unseen one gives about half
 STRATEGIES = ("paper", "beam")
 PROTOCOL = {
@@ -28,11 +28,13 @@ PROTOCOL = {
     "data.test_share": 0.1,
     "data.max_held_out": 8000,
     "network.history": 0,
-    "network.decoder_size": 256,
+    "network.encoder_size": 64,
+    "network.decoder_size": 192,
+    "network.attention_size": 64,
+    "network.dropout": 0,
+    "training.max_tokens": 3_000_000,
     "training.validate_every": 1_000_000,
 }
-TRUNK = {"training.max_tokens": 3_000_000}
-ROW = {"training.max_tokens": 600_000, "training.learning_rate": 0.008, "training.seed": 1}
 ROWS = {
     "seq2seq": ["--model=seq2seq"],
     **{
@@ -82,8 +84,8 @@ class Judges:
     def on_model(self, run: Path) -> dict[str, Any]:
         model, trial = Model(run), self.trial
         found: dict[str, Any] = {
-            "seen": likelihood_figures(model, trial.test, 1)["perplexity"],
-            "unseen": likelihood_figures(model, self.unseen_test, 1)["perplexity"],
+            "seen": likelihood_figures(Predictions(model, trial.test))["perplexity"],
+            "unseen": likelihood_figures(Predictions(model, self.unseen_test))["perplexity"],
         }
         for strategy in STRATEGIES:
             answer = partial(model.answer, strategy=strategy)
@@ -126,20 +128,18 @@ def tables(real: dict[str, Any], results: dict[str, dict[str, Any]]) -> str:
 
 def recipe(options: argparse.Namespace) -> str:
     out = options.out
-    out.mkdir(parents=True, exist_ok=True)
     write_corpus(options.data, out)
     data = [out / "seen.csv", "--speakers", out / "seen-speakers.csv"]
-    trunk = train(options, "trunk", [*data, "--model=seq2seq"], PROTOCOL | TRUNK)
     names = [name for name in ROWS if name in (*options.rows, REFERENCE)]
-    for name in reversed(names):
-        require_same_split(trunk, train(options, name, [*data, "--init", trunk, *ROWS[name]], PROTOCOL | ROW))
+    for name in reversed(names):  # the reference first
+        require_same_split(out / REFERENCE, train(options, name, [*data, *ROWS[name]], PROTOCOL))
     judges = cache(lambda: Judges(out))
     real = remembered(out / "real.json", lambda: judges().on_real())
     results = {
         name: remembered(out / name / "figures.json", lambda name=name: judges().on_model(out / name))
         for name in names
     }
-    return tables(real, results) + cost(out / name for name in ["trunk", *names])
+    return tables(real, results) + cost(out / name for name in names)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,11 @@
 """The classes of Zheng's three attributes in two other corpora, and the speakers kept out of training."""
 
-import csv
-import io
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from model_core.personas import OTHER
-from model_core.storage import write_file
+from model_core.personas import OTHER, fold
+from recipes.files import write_table
 from training.data_settings import DataSettings
 from training.readers.formats import read_turns
 from training.readers.source import Source
@@ -50,23 +47,17 @@ def unseen_speakers(table: dict[str, Profile]) -> set[str]:
 def write_corpus(folder: Path, out: Path) -> None:
     """seen.csv has the conversations without an unseen speaker. The rest are shared between two files."""
     turns = list(read_turns(Source(folder / "turns.csv.gz", DataSettings())))
-    counts = Counter(turn.speaker.casefold() for turn in turns)
+    counts = Counter(fold(turn.speaker) for turn in turns)
     people = read_speakers(Source(folder / "speakers.csv", DataSettings()), counts.keys())
     table = profiles({name: dict(attributes) for name, attributes in people.items()}, counts)
     unseen = unseen_speakers(table)
-    met = list(dict.fromkeys(turn.conversation for turn in turns if turn.speaker.casefold() in unseen))
+    met = list(dict.fromkeys(turn.conversation for turn in turns if fold(turn.speaker) in unseen))
     files = dict.fromkeys(met, "unseen-train") | dict.fromkeys(met[::UNSEEN_ONE_IN], "unseen-test")
     for name in ("seen", "unseen-train", "unseen-test"):
         own = (turn for turn in turns if files.get(turn.conversation, "seen") == name)
         rows = ((turn.conversation, turn.speaker, turn.text) for turn in own)
-        _write(out / f"{name}.csv", ("conversation", "speaker", "text"), rows)
+        write_table(out / f"{name}.csv", ("conversation", "speaker", "text"), rows)
     for name, names in (("seen", table.keys() - unseen), ("unseen", unseen)):
-        _write(
+        write_table(
             out / f"{name}-speakers.csv", ("speaker", *ATTRIBUTES), ((n, *table[n]) for n in sorted(names))
         )
-
-
-def _write(file: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *rows])
-    write_file(file, text.getvalue().encode())

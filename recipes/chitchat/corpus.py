@@ -1,6 +1,5 @@
 """From the dataset's JSON to scrubbed tables that `persona train` reads."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -11,6 +10,7 @@ from recipes.chitchat.filters import has_contact_details, is_about_contest, is_j
 from recipes.chitchat.names import NameScrubber
 from recipes.chitchat.rows import pack_rows, split_sentences
 from recipes.chitchat.style import TRAITS, label_speakers
+from recipes.files import write_table
 
 MAX_REPEATS = 3  # of one message by one speaker in one conversation; the rest is pasting for points
 PSEUDONYMS = "Alder Birch Cedar Elm Fir Larch Maple Oak Pine Poplar Spruce Yew".split()  # noqa: SIM905
@@ -27,9 +27,8 @@ def write_corpus(dataset: Mapping[str, Any], listed_names: Iterable[str], folder
     rows = _rename_speakers(_scrub(_messages(dataset), listed_names))
     labels = label_speakers(replies_by_speaker(rows))
     speakers = [[speaker, *(levels.get(t, "") for t in TRAITS)] for speaker, levels in sorted(labels.items())]
-    folder.mkdir(parents=True, exist_ok=True)
-    _write_table(folder / "turns.csv", Row._fields, rows)
-    _write_table(folder / "speakers.csv", ["speaker", *TRAITS], speakers)
+    write_table(folder / "turns.csv", Row._fields, rows)
+    write_table(folder / "speakers.csv", ["speaker", *TRAITS], speakers)
     return rows
 
 
@@ -74,8 +73,3 @@ def _rename_speakers(rows: Sequence[Row]) -> list[Row]:
     ids = {speaker: f"s{rank:04}" for rank, speaker in enumerate(ranked, 1)}
     ids.update(zip(ranked, PSEUDONYMS, strict=False))
     return [row._replace(speaker=ids[row.speaker]) for row in rows]
-
-
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *rows])
