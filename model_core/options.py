@@ -11,6 +11,7 @@ from model_core.errors import PersonaError
 Device = Literal["auto", "cpu", "cuda"]
 RuntimeName = Literal["auto", "onnx", "torchscript"]
 Precision = Literal["auto", "int8", "fp32", "fp16"]
+StrategyName = Literal["beam", "paper", "sample"]
 
 
 @dataclass(frozen=True)

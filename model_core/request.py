@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import PydanticCustomError, from_json
 
 from model_core.errors import RequestError, valid_ones
+from model_core.options import StrategyName
 
 MAX_BYTES = 1 << 20
 MAX_CHARACTERS = 4000
@@ -45,7 +46,7 @@ class Request(BaseModel):
     )
     speaker: Name | int | None = Field(None, description="Who replies: a name, or an ID from GET /models.")
     addressee: Name | int | None = Field(None, description="Who wrote the post: a name or an ID.")
-    strategy: Literal["beam", "paper", "sample"] | None = Field(None, description="Default: beam.")
+    strategy: StrategyName | None = Field(None, description="Default: beam.")
     beam_size: int | None = Field(None, ge=1, le=MAX_BEAM, description="Default: 3. Not for sample.")
     pick: int | None = Field(None, ge=1, le=MAX_BEAM, description="Rank of the response. Default: 1.")
     n: int | None = Field(None, ge=1, le=MAX_BEAM, description="Most candidates returned. Default: 1.")

@@ -2,11 +2,12 @@
 
 import json
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from model_core.checkpoint import Blueprint
+from model_core.options import StrategyName
 from persona_serve.locations import locate
 
 
@@ -14,7 +15,7 @@ def attributes(
     names: Annotated[
         list[str], typer.Argument(metavar="RUN [RUN|BUNDLE...]", help="A profile run, and others to compare.")
     ],
-    strategy: Annotated[Literal["beam", "paper", "sample"], typer.Option(help="How to decode.")] = "beam",
+    strategy: Annotated[StrategyName, typer.Option(help="How to decode.")] = "beam",
     posts: Annotated[int, typer.Option(min=20, help="Posts to answer under each value.")] = 500,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each row.")] = False,
 ) -> None:

@@ -2,23 +2,17 @@
 
 import json
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from model_core.errors import PersonaError
+from model_core.options import StrategyName
 from persona_serve.locations import locate
-from training.ratings.study import KEY, SCALES, SHEETS, ScaleName, Study
+from training.ratings.scales import SCALES, ScaleName
 
 rate = typer.Typer(help="Have people rate several models' replies blind.", no_args_is_help=True)
-
-
-class Search(StrEnum):
-    beam = "beam"
-    paper = "paper"
-    sample = "sample"
 
 
 @rate.command()
@@ -28,7 +22,9 @@ def write(
     ],
     out: Annotated[Path, typer.Option(help="A new folder, for the sheets and their key.")],
     scale: Annotated[ScaleName, typer.Option(help="Whose questions to ask.")] = "zheng",
-    strategy: Annotated[list[Search] | None, typer.Option(help="Repeat it to compare strategies.")] = None,
+    strategy: Annotated[
+        list[StrategyName] | None, typer.Option(help="Repeat it to compare strategies.")
+    ] = None,
     posts: Annotated[int, typer.Option(min=1, max=5000)] = 100,
     raters: Annotated[int, typer.Option(min=1, max=100)] = 3,
 ) -> None:
@@ -36,18 +32,21 @@ def write(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise PersonaError(f"{out} exists, and may hold ratings. Choose another --out.")
 
-    from training.evaluation.examples import held_out
+    from training.evaluation.examples import first_run, from_run
     from training.evaluation.model import Model
+    from training.ratings.study import KEY, SHEETS
     from training.ratings.writing import make_study, write_study
 
     folders = [locate(name) for name in names]
-    models, searches = [Model(folder) for folder in folders], strategy or [Search.beam]
+    models, searches = [Model(folder) for folder in folders], strategy or ["beam"]
     if twice := [name for name, count in Counter(model.name for model in models).items() if count > 1]:
         raise PersonaError(f"Two of the models are called {twice[0]}. Rename or link one.")
     history = max(model.blueprint.architecture.history for model in models)
-    examples = [each._replace(turns=each.turns[-history - 1 :]) for each in held_out(folders, posts)[0]]
+    examples = [
+        each._replace(turns=each.turns[-history - 1 :]) for each in from_run(first_run(folders), posts)
+    ]
     answers = {
-        f"{model.name} ({search})" if strategy else model.name: model.answer(examples, search.value)
+        f"{model.name} ({search})" if strategy else model.name: model.answer(examples, search)
         for model in models
         for search in searches
     }
@@ -69,6 +68,8 @@ def read(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each question.")] = False,
 ) -> None:
     """Report each model's mean score and acceptance rate, and how well the raters agree."""
+    from training.ratings.study import Study
+
     study = Study.load(folder)
 
     from training.ratings.reading import read_raters

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from training.batches import sample
 from training.evaluation.estimates import Estimate
-from training.evaluation.examples import Example, encode
+from training.evaluation.examples import Example
 from training.evaluation.generation import copy_figures, variety_figures
 from training.evaluation.model import Model
-from training.evaluation.prediction import likelihood_figures, mismatch_figures
+from training.evaluation.prediction import Predictions, likelihood_figures, mismatch_figures
 from training.run_folder import corpus_of
 
 GENERATED = 1000  # Distinct-n falls as replies are added, so their number is fixed
@@ -27,8 +27,8 @@ class Evaluation:
 
 def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> Evaluation:
     blueprint, backend = model.blueprint, model.runtime.backend
-    pairs = [encode(example, blueprint) for example in examples]
-    figures = likelihood_figures(model, examples, samples) | mismatch_figures(model.runtime, pairs)
+    true = Predictions(model, examples)
+    figures = likelihood_figures(true, samples) | mismatch_figures(true)
     asked = [examples[row] for row in sample(len(examples), GENERATED)]
     replies = [example.reply for example in model.answer(asked)]
     figures |= variety_figures(replies)
@@ -40,7 +40,7 @@ def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> E
     if blueprint.architecture.cvae:
         source = "its prior" if model.network is None else "its recognition network, importance-weighted"
         notes.append(f"its perplexity is an upper bound, by {samples} draws from {source}")
-    if strangers := sum(pair.unknown for pair in pairs):
+    if strangers := sum(pair.unknown for pair in true.pairs):
         notes.append(f'{strangers:,} pairs have a speaker or value that it lacks, scored as "not given"')
     shown = list(zip(asked, replies, strict=True))
     return Evaluation(model.name, f"{backend.name} {backend.precision}", examples, figures, shown, notes)

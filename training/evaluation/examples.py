@@ -36,12 +36,14 @@ class Encoded(NamedTuple):
 
 def held_out(models: Sequence[Path], most: int) -> list[list[Example]]:
     """Each run's own test split. A bundle has none, and gets that of the first run."""
-    runs = [model for model in models if (model / TEST_SPLIT).is_dir()]
-    if not runs:
-        raise PersonaError(
-            f"{models[0]} has no test split. Name DATA after it, or the run that it came from."
-        )
-    return [from_run(model if model in runs else runs[0], most) for model in models]
+    return [from_run(first_run([model, *models]), most) for model in models]
+
+
+def first_run(models: Sequence[Path]) -> Path:
+    for model in models:
+        if (model / TEST_SPLIT).is_dir():
+            return model
+    raise PersonaError(f"{models[0]} has no test split. Also name the run that it came from, or DATA.")
 
 
 def from_run(run: Path, most: int) -> list[Example]:

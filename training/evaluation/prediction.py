@@ -1,25 +1,36 @@
 """How well a model predicts the true replies."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from model_core.runtime.runtime import Runtime
 from training.batches import Indices
 from training.evaluation.estimates import Estimate, bootstrap
-from training.evaluation.examples import Encoded, Example, encode
+from training.evaluation.examples import Example, encode
 from training.evaluation.likelihood import Posterior, Values, nll, nll_from_posterior, nll_from_prior
 from training.evaluation.model import Model
 from training.validation import ACTIVE_KL
 
 
-def likelihood_figures(model: Model, examples: Sequence[Example], samples: int) -> dict[str, Estimate]:
-    pairs = [encode(example, model.blueprint) for example in examples]
-    tokens = np.array([len(pair.target) for pair in pairs], float)
-    characters = np.array([len(example.reply) for example in examples], float)
+class Predictions:
+    """Examples as one model sees them."""
+
+    def __init__(self, model: Model, examples: Sequence[Example]) -> None:
+        self.model, self.pairs = model, [encode(example, model.blueprint) for example in examples]
+        self.tokens = np.array([len(pair.target) for pair in self.pairs], float)
+        self.characters = np.array([len(example.reply) for example in examples], float)
+
+    @cached_property
+    def nats(self) -> Values:
+        """Of each true reply. A CVAE's z is its prior's mean."""
+        return nll(self.model.runtime, self.pairs)
+
+
+def likelihood_figures(true: Predictions, samples: int = 1) -> dict[str, Estimate]:
+    model, pairs, tokens, characters = true.model, true.pairs, true.tokens, true.characters
     if not model.blueprint.architecture.cvae:
-        plain = nll(model.runtime, pairs)
-        return true_figures(plain, tokens, characters) | paper_figures(plain, tokens)
+        return true_figures(true.nats, tokens, characters) | paper_figures(true.nats, tokens)
     if model.network is None:  # a bundle, whose served graphs have no recognition network
         return true_figures(nll_from_prior(model.runtime, pairs, samples), tokens, characters)
     posterior = nll_from_posterior(model.network, pairs, samples)
@@ -27,9 +38,9 @@ def likelihood_figures(model: Model, examples: Sequence[Example], samples: int) 
     return figures | paper_figures(posterior.reconstruction, tokens) | latent_figures(posterior)
 
 
-def mismatch_figures(runtime: Runtime, pairs: Sequence[Encoded]) -> dict[str, Estimate]:
+def mismatch_figures(true: Predictions) -> dict[str, Estimate]:
     """How much worse the true replies score under another pair's persona, and under its post."""
-    tokens, plain = np.array([len(pair.target) for pair in pairs], float), nll(runtime, pairs)
+    runtime, pairs, tokens, plain = true.model.runtime, true.pairs, true.tokens, true.nats
     figures = {}
     # A speaker-addressee pair needs another speaker: a change of addressee alone is hardly a wrong persona.
     places = None if runtime.blueprint.personas.kind == "profile" else 1

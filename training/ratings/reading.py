@@ -7,7 +7,8 @@ from pathlib import Path
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from training.data_settings import DataSettings
-from training.ratings.study import SCALES, SHEETS, Study
+from training.ratings.scales import SCALES
+from training.ratings.study import SHEETS, Study
 from training.readers.grids import open_grid
 from training.readers.source import Source
 

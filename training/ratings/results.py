@@ -8,7 +8,8 @@ import numpy as np
 from training.batches import Indices
 from training.evaluation.estimates import Estimate
 from training.evaluation.prediction import ratio
-from training.ratings.study import SCALES, Study
+from training.ratings.scales import SCALES
+from training.ratings.study import Study
 
 
 class Rated(NamedTuple):

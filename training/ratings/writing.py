@@ -9,7 +9,8 @@ import xlsxwriter
 
 from model_core.storage import staged_folder
 from training.evaluation.examples import Example
-from training.ratings.study import KEY, SCALES, SHEETS, Item, ScaleName, Study
+from training.ratings.scales import SCALES, ScaleName
+from training.ratings.study import KEY, SHEETS, Item, Study
 
 SHOWN = {"item": 10, "persona": 22, "history": 40, "post": 45, "reply": 45}  # columns and their widths
 

@@ -18,7 +18,13 @@ from training.evaluation.examples import Encoded, Example
 from training.evaluation.generation import copy_figures, variety_figures
 from training.evaluation.likelihood import Posterior, nll_from_posterior, nll_from_prior
 from training.evaluation.model import Model
-from training.evaluation.prediction import latent_figures, likelihood_figures, mismatch_figures, unlike
+from training.evaluation.prediction import (
+    Predictions,
+    latent_figures,
+    likelihood_figures,
+    mismatch_figures,
+    unlike,
+)
 
 PAIRS = [Encoded([270, 271, EOS], (1, 2), [280, 281, 280, EOS]), Encoded([272, EOS], (3, 1), [280, EOS])]
 
@@ -40,7 +46,8 @@ def test_perplexities_of_a_model_with_known_probabilities(tmp_path):
     network.vocabulary.bias[[the, soup, EOS]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
     # The replies cost 1 + 2 + 1 + 2 = 6 bits and 1 + 2 = 3 bits; they have 3 words and 1.
     examples = [Example(["Hi"], {}, reply) for reply in ("the soup the", "the")]
-    assert values(likelihood_figures(Model(write_run(network, tmp_path)), examples, 1)) == pytest.approx(
+    true = Predictions(Model(write_run(network, tmp_path)), examples)
+    assert values(likelihood_figures(true)) == pytest.approx(
         {
             "perplexity": 2 ** (9 / 6),
             "bits_per_character": 9 / 15,
@@ -52,14 +59,19 @@ def test_perplexities_of_a_model_with_known_probabilities(tmp_path):
 
 
 @torch.no_grad()
-def test_wrong_persona_and_wrong_post_are_the_rise_when_two_pairs_swap_them():
+def test_wrong_persona_and_wrong_post_are_the_rise_when_two_pairs_swap_them(tmp_path):
     network = make_network()
     for weight in network.parameters():
         weight *= 3
-    figures = values(mismatch_figures(eager_runtime(network), PAIRS))
-    true = sum(network(*tensors(pair)).nll.item() for pair in PAIRS)
+    examples = [
+        Example(["the soup"], {"speaker": "Ada"}, "the soup the"),
+        Example(["soup"], {"speaker": "Bo"}, "the"),
+    ]
+    predictions = Predictions(Model(write_run(network, tmp_path)), examples)
+    figures, pairs = values(mismatch_figures(predictions)), predictions.pairs
+    true = sum(network(*tensors(pair)).nll.item() for pair in pairs)
     for key, part in (("wrong_persona", "persona"), ("wrong_post", "source")):
-        swapped = [a._replace(**{part: getattr(b, part)}) for a, b in (PAIRS, PAIRS[::-1])]
+        swapped = [a._replace(**{part: getattr(b, part)}) for a, b in (pairs, pairs[::-1])]
         wrong = sum(network(*tensors(pair)).nll.item() for pair in swapped)
         assert abs(wrong - true) > 0.05
         assert figures[key] == pytest.approx(math.exp(wrong / 6) / math.exp(true / 6) - 1, abs=1e-4)
