@@ -26,12 +26,12 @@ def attributes(
 
     from training.attributes.report import as_record, print_accuracies
     from training.attributes.trial import Trial
-    from training.evaluation.model import Model
+    from training.evaluation.model import open_models
 
     typer.echo("The first time, learning the classifiers can take a few minutes.", err=True)
     trial = Trial(folders[0], posts)
     rows = [("real replies", trial.on_real(), trial.on_biased(list))]
-    for model in map(Model, folders):
+    for model in open_models(folders):
         answer = partial(model.answer, strategy=strategy)
         rows.append((model.name, trial.on_unbiased(answer), trial.on_biased(answer)))
     if as_json:

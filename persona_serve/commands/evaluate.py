@@ -43,7 +43,7 @@ def evaluate(
 
     from training.evaluation import examples, tables
     from training.evaluation.evaluation import evaluate_model
-    from training.evaluation.model import Model
+    from training.evaluation.model import open_models
     from training.evaluation.page import html_report
 
     if data:
@@ -51,8 +51,8 @@ def evaluate(
     else:
         sets = examples.held_out(models, max_pairs)
     evaluations = [
-        evaluate_model(Model(model, device), pairs, samples)
-        for model, pairs in zip(models, sets, strict=True)
+        evaluate_model(model, pairs, samples)
+        for model, pairs in zip(open_models(models, device), sets, strict=True)
     ]
     if as_json:
         typer.echo("\n".join(map(tables.as_json, evaluations)))

@@ -1,7 +1,6 @@
 """`persona rate write` and `persona rate read`."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -33,14 +32,12 @@ def write(
         raise PersonaError(f"{out} exists, and may hold ratings. Choose another --out.")
 
     from training.evaluation.examples import first_run, from_run
-    from training.evaluation.model import Model
+    from training.evaluation.model import open_models
     from training.ratings.study import KEY, SHEETS
     from training.ratings.writing import make_study, write_study
 
     folders = [locate(name) for name in names]
-    models, searches = [Model(folder) for folder in folders], strategy or ["beam"]
-    if twice := [name for name, count in Counter(model.name for model in models).items() if count > 1]:
-        raise PersonaError(f"Two of the models are called {twice[0]}. Rename or link one.")
+    models, searches = list(open_models(folders)), strategy or ["beam"]
     history = max(model.blueprint.architecture.history for model in models)
     examples = [
         each._replace(turns=each.turns[-history - 1 :]) for each in from_run(first_run(folders), posts)

@@ -11,6 +11,8 @@ from persona_serve.locations import locate
 from training.interrupts import Interrupted
 from training.presets import Preset
 
+FEW_PAIRS = 5000
+
 
 @with_data_flags
 def train(
@@ -59,6 +61,10 @@ def train(
     with assemble(early.training) as team:
         with team.leader_first():
             corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
+        if team.leads and base is None and len(corpus.split("train")) < FEW_PAIRS:
+            typer.echo(
+                "So few pairs cannot teach a language. For English, add --init demo-speaker.", err=True
+            )
         try:
             train_run(out, corpus, resolve(preset, given, corpus.personas.kind, base), team, start)
         except Interrupted as stop:

@@ -80,6 +80,12 @@ def test_the_data_or_the_flag_decides_the_model(talk, tmp_path, kind):
     assert (figures["wrong_persona"] is None) == (kind == "seq2seq")
 
 
+def test_a_tiny_corpus_from_scratch_is_pointed_to_init(talk, trained_run, tmp_path):
+    command = ["train", talk, *TINY, "--epochs=1", "--set=training.least_steps=1", "--out"]
+    assert "--init demo-speaker" in persona(*command, tmp_path / "new").stderr
+    assert "--init demo-speaker" not in persona(*command, tmp_path / "tuned", "--init", trained_run).stderr
+
+
 def test_a_finished_run_is_left_as_it_is(talk, trained_run):
     before = contents(trained_run)
     result = persona("train", talk, "--out", trained_run, *TINY, "--set=training.learning_rate=0.01")

@@ -23,15 +23,24 @@ def under_each_value(examples: Sequence[Example], attribute: str, values: Sequen
     return [each._replace(persona=each.persona | {attribute: value}) for value in values for each in examples]
 
 
-def accuracy(classifiers: Classifiers, attribute: str, examples: Sequence[Example]) -> Estimate | None:
-    """How often joined replies are given their profile's value. None if two values do not occur."""
+def accuracy(
+    classifiers: Classifiers, attribute: str, examples: Sequence[Example], copies: int = 1
+) -> Estimate | None:
+    """How often joined replies are given their profile's value. None if two values do not occur.
+
+    The examples may be `copies` of the same posts, one after another. The interval then draws whole posts.
+    """
     labels = classifiers.labels(attribute, examples)
     if len(np.setdiff1d(labels, NO_CLASS)) < 2:
         return None
     known = np.flatnonzero(labels != NO_CLASS)
     predict = classifiers.predictor(attribute, [examples[row] for row in known.tolist()])
-    share = partial(balanced_accuracy, predict, labels[known])
-    return by_halves(partial(share, GROUPS), len(known), HALVES, partial(share, ROUGH_GROUPS))
+    rows = np.arange(len(known)).reshape(copies, -1)
+
+    def share(groups: int, posts: Indices) -> float:
+        return balanced_accuracy(predict, labels[known], groups, rows[:, posts].ravel())
+
+    return by_halves(partial(share, GROUPS), rows.shape[1], HALVES, partial(share, ROUGH_GROUPS))
 
 
 def balanced_accuracy(predict: Predict, labels: Indices, count: int, rows: Indices) -> float:

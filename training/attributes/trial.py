@@ -53,7 +53,7 @@ class Trial:
         """Table 2: the same posts under each value."""
         judge = classifiers or self.classifiers
         return {
-            key: accuracy(judge, key, answer(under_each_value(self.posts, key, values)))
+            key: accuracy(judge, key, answer(under_each_value(self.posts, key, values)), len(values))
             for key, values in judge.classes.items()
         }
 

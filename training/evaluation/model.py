@@ -1,7 +1,7 @@
 """A run or a bundle, opened to score and to answer examples."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +25,8 @@ Asked = tuple[str, tuple[int, ...], tuple[int, ...]]  # strategy, source and per
 class Model:
     """A run is its best checkpoint in fp32, and a bundle is run as `persona serve` would."""
 
-    def __init__(self, folder: Path, device: Device = "auto") -> None:
-        self.folder = folder
-        self.name = Path(os.path.abspath(folder)).name  # noqa: PTH100 - a link keeps its own name
+    def __init__(self, folder: Path, device: Device = "auto", name: str = "") -> None:
+        self.folder, self.name = folder, name or folder.name
         self.network = None if (folder / MANIFEST).is_file() else load_network(folder)
         if self.network is None:
             self._searcher = Engine(folder, EngineOptions(device)).searcher
@@ -49,3 +48,10 @@ class Model:
             for key, ranked in zip(batch, self._searcher.search(tasks), strict=True):
                 self._replies[key] = ranked[0].text if ranked else ""
         return [each._replace(reply=self._replies[key]) for each, key in zip(examples, asked, strict=True)]
+
+
+def open_models(folders: Sequence[Path], device: Device = "auto") -> Iterator[Model]:
+    """One at a time. Those whose folders share a name, as a run and its bundle may, go by their paths."""
+    names = [Path(os.path.abspath(each)).name for each in folders]  # noqa: PTH100 - a link keeps its own name
+    for folder, name in zip(folders, names, strict=True):
+        yield Model(folder, device, name if names.count(name) == 1 else str(folder))

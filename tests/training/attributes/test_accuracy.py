@@ -46,7 +46,7 @@ def test_accuracy_weighs_classes_equally_and_skips_replies_without_one():
 
 def test_a_model_that_ignores_the_profile_scores_exactly_chance():
     examples = under_each_value(replies(0, 3, 97), "mood", ["0", "1"])
-    assert accuracy(SPOTTER, "mood", examples).value == pytest.approx(0.5)
+    assert accuracy(SPOTTER, "mood", examples, copies=2) == pytest.approx((0.5, 0.5, 0.5))
 
 
 def test_confidence_is_equation_6():

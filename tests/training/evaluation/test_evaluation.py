@@ -45,6 +45,11 @@ def test_a_bundle_beside_its_run_is_scored_on_the_same_pairs(trained_run, tmp_pa
         figures(tmp_path / "bundle")
 
 
+def test_models_of_one_name_go_by_their_paths(trained_run, tmp_path):
+    twin = shutil.copytree(trained_run, tmp_path / trained_run.name)
+    assert [each["model"] for each in figures(trained_run, twin)] == [str(trained_run), str(twin)]
+
+
 def test_a_cvae_bundle_reports_nothing_that_needs_the_recognition_network(speaker_bundle, talk):
     (found,) = figures(speaker_bundle, talk, "--max-pairs=20", "--samples=2")
     assert found["pairs"] == 20
