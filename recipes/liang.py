@@ -49,19 +49,27 @@ PROTOCOL = {
     "training.validate_every": 1_000_000,
 }
 TRUNK = {"training.epochs": 4, "training.learning_rate": 0.03}
-ROW = {"training.epochs": 2, "training.learning_rate": 0.02, "training.seed": 1, "network.dropout": 0.25}
+ROW = {
+    "training.epochs": 1,
+    "training.batch_pairs": 100,
+    "training.loss": "reply",
+    "training.learning_rate": 0.008,
+    "training.seed": 1,
+    "network.dropout": 0.25,
+}
 LATENT = {  # the free bits set the KL
     "network.latent_size": 3,
     "training.free_bits": 1.0,
     "training.bow_weight": 0.02,
-    "training.start_rate": 0.25,
+    "training.start_rate": 0.5,
 }
 ROWS = {
-    "no-persona": ["--model=seq2seq"],
-    "speaker": ["--model=speaker"],
-    "speaker-addressee": ["--model=speaker-addressee"],
-    "speaker-cvae": ["--model=speaker", "--cvae"],
-    "speaker-addressee-cvae": ["--model=speaker-addressee", "--cvae"],
+    "speaker": (["--model=speaker"], {}),
+    "speaker-cvae": (["--model=speaker", "--cvae"], LATENT),
+    "speaker-addressee": (["--model=speaker-addressee"], {}),
+    "speaker-addressee-cvae": (["--model=speaker-addressee", "--cvae"], LATENT),
+    "no-persona": (["--model=seq2seq"], {}),
+    "speaker-token-loss": (["--model=speaker"], {"training.loss": "token"}),
 }
 
 
@@ -118,9 +126,8 @@ def recipe(options: argparse.Namespace) -> str:
     )
     trunk = train(options, "trunk", [lines, "--model=seq2seq"], PROTOCOL | TRUNK)
     results = {}
-    for name, flags in ROWS.items():
-        settings = PROTOCOL | ROW | (LATENT if "--cvae" in flags else {})
-        run = train(options, name, [lines, "--init", trunk, *flags], settings)
+    for name, (flags, settings) in ROWS.items():
+        run = train(options, name, [lines, "--init", trunk, *flags], PROTOCOL | ROW | settings)
         require_same_split(trunk, run)
         results[name] = remembered(run / "figures.json", lambda run=run: measure(run))
     return tables(results) + cost(options.out / name for name in ["trunk", *ROWS])

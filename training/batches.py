@@ -60,11 +60,11 @@ def bucket(
 class Batches:
     def __init__(self, pairs: Pairs, architecture: Architecture, settings: TrainingSettings) -> None:
         self.pairs, self.architecture, self.settings = pairs, architecture, settings
-        mean_length = float(pairs.target_lengths(sample(len(pairs), CHUNK), architecture).mean())
-        self.epoch_tokens = mean_length * len(pairs)
+        self.mean_length = float(pairs.target_lengths(sample(len(pairs), CHUNK), architecture).mean())
+        self.epoch_tokens = self.mean_length * len(pairs)
         planned = min(self.epoch_tokens * settings.epochs, settings.max_tokens or math.inf)
         shrunk = max(LEAST_TOKENS, planned / max(settings.least_steps, 1))
-        self.tokens = settings.batch_pairs * mean_length or min(settings.batch_tokens, shrunk)
+        self.tokens = settings.batch_pairs * self.mean_length or min(settings.batch_tokens, shrunk)
         """The target tokens of a typical batch."""
         self._chunks = math.ceil(len(pairs) / CHUNK)
 

@@ -11,7 +11,7 @@ from model_core.network.network import Network
 from model_core.tokenizer import PAD
 from training.batches import Batches, Indices
 from training.frequencies import TokenSampler, frequencies
-from training.objective import total_loss, withhold
+from training.objective import pair_weights, total_loss, withhold
 from training.optimiser import Optimiser
 from training.schedule import kl_weight, learning_rate
 from training.team import Team
@@ -51,7 +51,8 @@ class Learner:
             losses = self._shared(*inputs, scored)
         # A constant divisor gives every token the same weight, whichever batch it falls in.
         scale = 0.0 if idle else team.size / self.batches.tokens
-        (total_loss(losses, kl_weight(done, settings), settings) * scale).backward()
+        weights = pair_weights(inputs[2], self.batches.mean_length, settings)
+        (total_loss(losses, weights, kl_weight(done, settings), settings) * scale).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
         self._optimiser.step(number, learning_rate(number, done, settings))
         nll = team.sum(losses.nll.detach().sum() * (not idle))

@@ -20,7 +20,13 @@ def withhold(
     return np.where(bare, no_post, source), np.where(hidden, NOT_GIVEN, persona)
 
 
-def total_loss(losses: Losses, kl_weight: float, settings: TrainingSettings) -> Tensor:
+def pair_weights(target: Tensor, mean_length: float, settings: TrainingSettings) -> Tensor:
+    """Liang divides each reply's loss by its tokens and the start marker."""
+    lengths = (target != PAD).sum(1).float()
+    return (mean_length + 1) / (lengths + 1) if settings.loss == "reply" else lengths.new_ones(len(lengths))
+
+
+def total_loss(losses: Losses, weights: Tensor, kl_weight: float, settings: TrainingSettings) -> Tensor:
     """Liang's equation 17, summed over the batch. Free bits apply to each dimension's mean KL."""
-    kl = losses.kl.float().sum(0).clamp(min=settings.free_bits * len(losses.nll)).sum()
-    return losses.nll.sum() + kl_weight * kl + settings.bow_weight * losses.bow.sum()
+    kl = (weights[:, None] * losses.kl).sum(0).clamp(min=settings.free_bits * weights.sum()).sum()
+    return (weights * (losses.nll + settings.bow_weight * losses.bow)).sum() + kl_weight * kl

@@ -35,6 +35,8 @@ class TrainingSettings:
     """Pairs in a batch, in place of `batch_tokens`; 0 counts tokens."""
     least_steps: int = 400
     """Batches shrink, down to 32 tokens, until the training has this many steps."""
+    loss: Literal["token", "reply"] = "token"
+    """What weighs the same. `reply` is Liang's loss, which favours short replies. It suits `batch_pairs`."""
     optimiser: Literal["soap", "adamw"] = "soap"
     """`soap` is AdamW in the eigenbasis of each matrix's inputs. It wants a higher rate."""
     learning_rate: float = 0.016

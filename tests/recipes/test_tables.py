@@ -37,7 +37,7 @@ def test_liangs_recipe_follows_the_protocol_and_resumes(tmp_path):
         (tmp_path / name).write_text("\n".join(["episodes,speakers,dialogue", *lines]))
     options = Namespace(data=tmp_path, out=tmp_path / "out", set=TINY)
     text = liang.recipe(options)
-    assert [text.count(f"| {name} |") for name in liang.ROWS] == [2, 2, 2, 3, 3]
+    assert [text.count(f"| {name} |") for name in liang.ROWS] == [2, 3, 2, 3, 2, 2]
     corpus = corpus_of(tmp_path / "out" / "speaker")
     assert [len(corpus.split(name)) for name in ("train", "valid", "test")] == [4 * 49 - 38, 19, 19]
     assert all(len(corpus.tokenizer.encode(f"hi {word} !")) == 3 for word in words)

@@ -4,7 +4,7 @@ import torch
 
 from model_core.network.network import Losses
 from model_core.tokenizer import EOS, PAD
-from training.objective import total_loss, withhold
+from training.objective import pair_weights, total_loss, withhold
 from training.settings import TrainingSettings
 
 
@@ -22,7 +22,19 @@ def test_prior_pairs_lose_post_and_persona_and_others_lose_single_places():
 def test_the_loss_weighs_its_terms_and_spares_free_bits():
     kl = torch.tensor([[0.1, 2.0], [0.3, 4.0]], requires_grad=True)
     losses = Losses(torch.tensor([10.0, 20.0]), kl, torch.tensor([8.0, 4.0]))
-    loss = total_loss(losses, 0.5, TrainingSettings(free_bits=0.25, bow_weight=0.25))
+    loss = total_loss(losses, torch.ones(2), 0.5, TrainingSettings(free_bits=0.25, bow_weight=0.25))
     loss.backward()
     assert loss.item() == pytest.approx(30 + 0.5 * (2 * 0.25 + 6) + 0.25 * 12)
     assert kl.grad.tolist() == [[0, 0.5], [0, 0.5]]
+
+
+def test_the_reply_loss_is_the_log_of_liangs_coarse_perplexity():
+    target = torch.tensor([[300, 301, 302, EOS], [300, EOS, PAD, PAD]])
+    losses = Losses(torch.tensor([10.0, 9.0]), torch.zeros(2, 1), torch.zeros(2))
+
+    def loss(name):
+        settings = TrainingSettings(loss=name, free_bits=0)
+        return total_loss(losses, pair_weights(target, 3, settings), 1, settings).item()
+
+    assert loss("token") == 19
+    assert loss("reply") / (2 * (3 + 1)) == pytest.approx((10 / 5 + 9 / 3) / 2)
