@@ -20,7 +20,7 @@ from training.evaluation.generation import variety_figures
 from training.evaluation.model import Model
 from training.evaluation.prediction import Predictions, likelihood_figures
 
-POSTS = 1000
+POSTS = 600
 UNSEEN_PAIRS = 8000  # of both speakers; the unseen one gives about half
 STRATEGIES = ("paper", "beam")
 PROTOCOL = {

@@ -47,5 +47,11 @@ class Rcnn(nn.Module):
 
     def forward(self, features: Tensor, groups: Tensor, head: int) -> Tensor:
         """groups [n, turns], as rows of features -> logits [n, classes]."""
-        logits: Tensor = self.heads[head](F.embedding_bag(groups, features, mode="max"))
+        if features.requires_grad:
+            pooled = F.embedding_bag(groups, features, mode="max")
+        else:  # four times as fast, by not noting where each maximum was
+            pooled = features.index_select(0, groups[:, 0])
+            for rows in groups.T[1:]:
+                torch.maximum(pooled, features.index_select(0, rows), out=pooled)
+        logits: Tensor = self.heads[head](pooled)
         return logits
