@@ -16,11 +16,11 @@ class Architecture:
     """Read the post in both directions. A CVAE always does."""
     embedding_size: int = 128
     """Width of a token's vector, shared by encoder and decoder."""
-    encoder_size: int = 128
+    encoder_size: int = 64
     """Width of the encoder, for each direction."""
-    decoder_size: int = 384
+    decoder_size: int = 256
     """Width of the decoder."""
-    attention_size: int = 96
+    attention_size: int = 64
     """Width of the layer that scores attention."""
     tie_embeddings: bool = True
     """Score tokens with their embeddings, not with an output matrix of their own."""

@@ -1,7 +1,7 @@
 """Gives rare words their due, where every word of a corpus is a token.
 
-Training all but rules out the words that it has seldom or never seen, and they are several percent of new
-text. So words are grouped by their count in training, and each group's output bias moves until the model
+Training all but rules out the words that it has never seen, though the vocabulary holds those of the held-out
+splits too. So words are grouped by their count in training, and each group's output bias moves until the model
 expects it as often as the validation split has it.
 """
 

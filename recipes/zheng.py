@@ -28,11 +28,12 @@ PROTOCOL = {
     "data.test_share": 0.1,
     "data.max_held_out": 8000,
     "network.history": 0,
-    "network.encoder_size": 64,
     "network.decoder_size": 192,
-    "network.attention_size": 64,
     "network.dropout": 0,
     "training.max_tokens": 3_000_000,
+    "training.learning_rate": 0.016,
+    "training.state_rate": 0.25,
+    "training.start_rate": 0.25,
     "training.validate_every": 1_000_000,
 }
 ROWS = {

@@ -25,7 +25,7 @@ SHARES = {"persona_dropout", "history_dropout", "kl_anneal_share"}
 class TrainingSettings:
     epochs: int = 10
     """Most passes over the training pairs."""
-    max_tokens: int = 5_000_000
+    max_tokens: int = 7_000_000
     """Most target tokens to train on; 0 is no limit. Giving `epochs` lifts it."""
     max_minutes: float | None = None
     """Most minutes to train for, over all resumptions."""
@@ -39,11 +39,11 @@ class TrainingSettings:
     """What weighs the same. `reply` is Liang's loss, which favours short replies. It suits `batch_pairs`."""
     optimiser: Literal["soap", "adamw"] = "soap"
     """`soap` is AdamW in the eigenbasis of each matrix's inputs. It wants a higher rate."""
-    learning_rate: float = 0.016
+    learning_rate: float = 0.024
     """The peak rate. It falls linearly over the last four fifths of the training."""
-    state_rate: float = 0.25
+    state_rate: float = 0.17
     """The share of that rate for matrices that read recurrent states, as against embeddings."""
-    start_rate: float = 0.25
+    start_rate: float = 0.17
     """The same for the matrices that make z and the decoder's first state."""
     rare_damping: float = 0.1
     """AdamW's epsilon for the tables of tokens, times the tokens in a batch. It slows rare tokens' rows."""

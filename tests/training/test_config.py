@@ -98,7 +98,7 @@ def test_init_keeps_the_architecture_and_lowers_the_rate():
     base = Blueprint(Architecture(layers=3, cvae=True), Personas("seq2seq"), tokenizer())
     found = config("network.history=0", base=base)
     assert found.network == Architecture(layers=3, cvae=True, history=0)
-    assert found.training.learning_rate == pytest.approx(0.016 / 3)
+    assert found.training.learning_rate == pytest.approx(0.024 / 3)
     with pytest.raises(PersonaError, match=r"network\.layers is 3"):
         config("network.layers=2", base=base)
     with pytest.raises(PersonaError, match=r"network\.latent_size is 32"):

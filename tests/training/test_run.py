@@ -60,7 +60,7 @@ def test_max_minutes_ends_annealed_and_validated(talk, tmp_path, monkeypatch):
     run = train(talk, tmp_path / "run", "--cvae", "--max-minutes=1")
     (record,) = metrics(run)
     assert (record["step"], record["seconds"], record["kl_weight"]) == (20, 60, 1)
-    assert record["learning_rate"] == pytest.approx(1.6e-4)
+    assert record["learning_rate"] == pytest.approx(2.4e-4)
     assert record["valid_loss"] > record["valid_reconstruction"]  # it includes the KL
     assert load_network(run).latent is not None
 
