@@ -1,8 +1,8 @@
 """Gives rare words their due, where every word of a corpus is a token.
 
-Training all but rules out the words that it has never seen, though the vocabulary holds those of the held-out
-splits too. So words are grouped by their count in training, and each group's output bias moves until the model
-expects it as often as the validation split has it.
+Training all but rules out the words that it never sees, though the vocabulary has those of every split. So
+words are grouped by their count in training, and each group's output bias moves until the model expects it as
+often as the validation split has it.
 """
 
 from pathlib import Path
