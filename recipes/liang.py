@@ -89,11 +89,8 @@ def measure(run: Path) -> dict[str, Any]:
     figures = likelihood_figures(Predictions(model, from_run(run, 100_000)))
     if model.blueprint.architecture.cvae:
         del figures["perplexity"], figures["bits_per_character"]  # one draw gives only the ELBO
-    return figures | {
-        "weighted": likelihood_figures(Predictions(model, from_run(run, WEIGHTED_PAIRS)), SAMPLES)[
-            "perplexity"
-        ]
-    }
+    weighted = likelihood_figures(Predictions(model, from_run(run, WEIGHTED_PAIRS)), SAMPLES)
+    return figures | {"weighted": weighted["perplexity"]}
 
 
 def tables(results: dict[str, dict[str, list[float]]]) -> str:

@@ -1,4 +1,4 @@
-"""What the recipes for the papers' tables share."""
+"""What the recipes that measure share."""
 
 import argparse
 import json
