@@ -49,7 +49,7 @@ class Learner:
         scored = self._sampler.draw(target, random, team.device) if self._sampler else None
         with team.autocast():
             losses = self._shared(*inputs, scored)
-        # A constant divisor gives every token the same weight, whichever batch it falls in.
+        # A constant divisor keeps a token's weight the same, whichever batch it falls in.
         scale = 0.0 if idle else team.size / self.batches.tokens
         weights = pair_weights(inputs[2], self.batches.mean_length, settings)
         (total_loss(losses, weights, kl_weight(done, settings), settings) * scale).backward()

@@ -31,14 +31,17 @@ def attributes(
     typer.echo("The first time, learning the classifiers can take a few minutes.", err=True)
     trial = Trial(folders[0], posts)
     rows = [("real replies", trial.on_real(), trial.on_biased(list))]
-    for model in open_models(folders):
+    others = []
+    for place, model in enumerate(open_models(folders)):
         answer = partial(model.answer, strategy=strategy)
         rows.append((model.name, trial.on_unbiased(answer), trial.on_biased(answer)))
+        if place and not trial.is_fair_to(model.folder):
+            others.append(model.name)
     if as_json:
         typer.echo("\n".join(json.dumps(as_record(row, trial.classifiers.classes)) for row in rows))
     else:
         print_accuracies(rows, trial.classifiers.classes)
-    if others := [folder.name for folder in folders[1:] if not trial.is_fair_to(folder)]:
+    if others:
         typer.echo(
             f"{', '.join(others)}: another test split, so these posts may have been trained on.", err=True
         )

@@ -1,6 +1,7 @@
 """`persona rate write` and `persona rate read`."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,8 @@ def write(
 
     folders = [locate(name) for name in names]
     models, searches = list(open_models(folders)), strategy or ["beam"]
+    if twice := [name for name, count in Counter(model.name for model in models).items() if count > 1]:
+        raise PersonaError(f"{twice[0]} is named twice. Name each model once.")
     history = max(model.blueprint.architecture.history for model in models)
     examples = [
         each._replace(turns=each.turns[-history - 1 :]) for each in from_run(first_run(folders), posts)

@@ -125,3 +125,9 @@ def test_write_asks_each_model_and_strategy_and_never_overwrites(trained_run, sp
         assert sorted(item.post for item in study.items.values() if system in item.systems) == [0, 1, 2, 3]
     with pytest.raises(PersonaError, match="may hold ratings"):
         persona("rate", "write", trained_run, *flags)
+
+
+def test_a_model_named_twice_is_refused_before_any_sheet_is_written(trained_run, tmp_path):
+    with pytest.raises(PersonaError, match="named twice"):
+        persona("rate", "write", trained_run, trained_run, "--out", tmp_path / "study")
+    assert not (tmp_path / "study").exists()
