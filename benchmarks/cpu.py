@@ -25,8 +25,8 @@ def ours(bundle):
     from persona_serve import Responder
 
     responder = Responder(bundle, device="cpu")
-    blueprint = responder.engines[0].blueprint
-    profile = {key: values.labels[0] for key, values in blueprint.personas.attributes.items()}
+    spec = responder.engines[0].spec
+    profile = {key: values.labels[0] for key, values in spec.personas.attributes.items()}
     fields = {
         "profile": profile,
         "strategy": "paper",
@@ -34,7 +34,7 @@ def ours(bundle):
         "min_length": LENGTH,
         "max_length": LENGTH,
     }
-    posts = random_posts(blueprint.tokenizer, LENGTH)
+    posts = random_posts(spec.tokenizer, LENGTH)
 
     def decode(requests):
         replies = responder.respond_many(requests)

@@ -22,7 +22,7 @@ from export.onnx_graphs import write_onnx
 from export.parity import Reference
 from model_core.architecture import Architecture
 from model_core.bundle import TORCHSCRIPT
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
 from model_core.decoding.strategies import Strategy, Task
@@ -45,17 +45,13 @@ def random_network():
     tokenizer = Tokenizer.learn([" ".join(map("".join, line)) for line in letters], VOCABULARY)
     attributes = {key: Choices(tuple(map(str, range(size)))) for key, size in (("a", 2), ("b", 4), ("c", 10))}
     settings = Architecture(**preset_sections("paper", "profile", False)["network"])
-    return Network(Blueprint(settings, Personas("profile", attributes=attributes), tokenizer)).eval()
+    return Network(ModelSpec(settings, Personas("profile", attributes=attributes), tokenizer)).eval()
 
 
-def make_tasks(blueprint, count, seed):
+def make_tasks(spec, count, seed):
     random = np.random.default_rng(seed)
-    posts = random.integers(MARKERS + BYTES, len(blueprint.tokenizer), (count, LENGTH)).tolist()
-    personas = (
-        (random.random((count, len(blueprint.personas.sizes))) * blueprint.personas.sizes)
-        .astype(int)
-        .tolist()
-    )
+    posts = random.integers(MARKERS + BYTES, len(spec.tokenizer), (count, LENGTH)).tolist()
+    personas = (random.random((count, len(spec.personas.sizes))) * spec.personas.sizes).astype(int).tolist()
     return [
         Task([*post, EOS], ids, Strategy(BEAM), LENGTH, LENGTH)
         for post, ids in zip(posts, personas, strict=True)
@@ -65,7 +61,7 @@ def make_tasks(blueprint, count, seed):
 def seconds(searcher, count, repeats):
     times = []
     for seed in range(2 + repeats):
-        tasks, began = make_tasks(searcher.runtime.blueprint, count, seed), time.perf_counter()
+        tasks, began = make_tasks(searcher.runtime.spec, count, seed), time.perf_counter()
         searcher.search(tasks)
         times.append(time.perf_counter() - began)
     return statistics.median(times[2:])
@@ -97,7 +93,7 @@ def main():
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False  # so that the eager row is the fp32 reference
     network = load_network(options.run) if options.run else random_network()
-    reference, tasks, failed = Reference(network), make_tasks(network.blueprint, options.batch, 99), False
+    reference, tasks, failed = Reference(network), make_tasks(network.spec, options.batch, 99), False
     print(torch.cuda.get_device_name() if options.device == "cuda" else "CPU", "torch", torch.__version__)
     print("| runtime | nats a token off | as eager | same alone | one request, ms | replies/s |")
     print("|---|---|---|---|---|---|")
@@ -110,7 +106,7 @@ def main():
             for precision in set(PRECISIONS[name, options.device]) - {"int8"}:
                 try:
                     backend = open_backend(folder, EngineOptions(options.device, name, precision))
-                    measure(Runtime(backend, network.blueprint), reference, tasks, expected)
+                    measure(Runtime(backend, network.spec), reference, tasks, expected)
                 except (PersonaError, ImportError) as error:
                     failed = True
                     print(f"| {name} {precision} | FAILED: {error} |", flush=True)

@@ -21,7 +21,7 @@ def perplexity(responder, pairs):
     for start in range(0, len(pairs), 64):
         requests, replies = zip(*pairs[start : start + 64], strict=True)
         state = engine.searcher.encode([engine.prepare(Request(**request)).task for request in requests])
-        replies = [[*reply, EOS][: engine.blueprint.architecture.reply_length] for reply in replies]
+        replies = [[*reply, EOS][: engine.spec.architecture.reply_length] for reply in replies]
         total -= engine.searcher.runtime.score(state, replies).sum()
         tokens += sum(map(len, replies))
     return np.exp(total / tokens)

@@ -2,7 +2,7 @@
 
 import random
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.personas import FIELDS
 from training.corpus.corpus import Pairs
 
@@ -20,13 +20,13 @@ def held_out(run, bundle, count, seed=0):
 
     A speaker that the bundle does not list is left out of the request.
     """
-    speakers = Blueprint.load(bundle).personas.speakers
-    blueprint, pairs = Blueprint.load(run), Pairs.load(run / "test")
+    speakers = ModelSpec.load(bundle).personas.speakers
+    spec, pairs = ModelSpec.load(run), Pairs.load(run / "test")
     found = {}
     for index in random.Random(seed).sample(range(len(pairs)), len(pairs)):
         turns, ids, reply = pairs.example(index, 0)
-        post = blueprint.tokenizer.decode(turns[-1])
-        fields = persona_fields(blueprint.personas, ids).items()
+        post = spec.tokenizer.decode(turns[-1])
+        fields = persona_fields(spec.personas, ids).items()
         known = {name: value for name, value in fields if name == "profile" or speakers.find(value)}
         found.setdefault(post, ({"post": post, **known}, reply))
     return list(found.values())[:count]

@@ -134,7 +134,7 @@ def main():
     options = parse_options()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     responder = Responder(options.bundle)
-    posts = random_posts(responder.engines[0].blueprint.tokenizer, options.post_tokens)
+    posts = random_posts(responder.engines[0].spec.tokenizer, options.post_tokens)
     requests = ({"post": post, **options.fields} for post in posts)
     print(f"{responder.engines[0].name}, {usable_cores()} cores, fields {json.dumps(options.fields)}\n")
     print("| | replies/s | p50 ms | p99 ms | cached |\n|---|---|---|---|---|")

@@ -44,14 +44,14 @@ def cell(bundle, tokens, fields, options):
     if options.get("precision") and not (bundle / "step.fp32.onnx").exists():
         return ""
     responder = Responder(bundle, device="cpu", **options)
-    posts = random_posts(responder.engines[0].blueprint.tokenizer, tokens)
+    posts = random_posts(responder.engines[0].spec.tokenizer, tokens)
     requests = ({"post": post[:4000]} | STEPS | fields for post in posts)
     alone, batched = (median_seconds(responder, requests, size, 0.4) for size in (1, 32))
     return f"{1000 * alone:.1f} ms, {32 / batched:.0f}/s"
 
 
 def command_line(bundle, lines):
-    posts = islice(random_posts(Responder(bundle).engines[0].blueprint.tokenizer, 12), lines)
+    posts = islice(random_posts(Responder(bundle).engines[0].spec.tokenizer, 12), lines)
     given, began = "".join(json.dumps({"post": post}) + "\n" for post in posts).encode(), time.perf_counter()
     command = [sys.executable, "-m", "persona_serve", "respond", bundle]
     answered = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout.count(b"\n")

@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     responder, generator = Responder(options.bundle), random.Random(options.seed)
-    personas = responder.engines[0].blueprint.personas
+    personas = responder.engines[0].spec.personas
     requests = [request for request, _ in held_out(options.run, options.bundle, options.posts, options.seed)]
     posts = [{"post": request["post"]} for request in requests]
     changes = [two_personas(personas, generator) for _ in posts]

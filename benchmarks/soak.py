@@ -92,7 +92,7 @@ def soak(options, folder):
     first, changed = (shutil.copytree(bundle, folder / place / "model") for bundle, place in places)
     old, new, sent_at = Responder(first, threads=1), Responder(changed, threads=1), []
     live = shutil.copytree(first, folder / "model")
-    requests = mixed_requests(old.engines[0].blueprint.tokenizer, sent_at)
+    requests = mixed_requests(old.engines[0].spec.tokenizer, sent_at)
     with (
         Redis(folder) as redis,
         Service([live], folder, redis_url=redis.url, drain_delay="") as one,

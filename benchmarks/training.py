@@ -25,15 +25,15 @@ from torch.nn import functional as F
 
 from benchmarks.peers import joeynmt_vocabulary
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.tokenizer import BOS, EOS, PAD
 from training.batches import CHUNK, Batches, Indices, bucket, sample
 from training.config import resolve
 from training.corpus.corpus import Pairs
 from training.corpus.prepare import prepare
-from training.first_weights import first_network
+from training.distributed import Distributed, assemble
+from training.init_weights import init_network
 from training.learner import Learner
-from training.team import Team, assemble
 
 SMALLER_BATCHES = (1, 2, 4)  # JoeyNMT gets our number of pairs in a batch, divided by each of these
 
@@ -52,7 +52,7 @@ def typical_batches(batches: Batches, count: int) -> list[Indices]:
 class Joey:
     """JoeyNMT's model, optimiser and `TrainManager._train_step`, without its logging and validation."""
 
-    def __init__(self, settings: Architecture, vocabulary: int, team: Team) -> None:
+    def __init__(self, settings: Architecture, vocabulary: int, dist: Distributed) -> None:
         from joeynmt.builders import build_gradient_clipper, build_optimizer
         from joeynmt.model import build_model
 
@@ -70,15 +70,15 @@ class Joey:
         decoder = {"hidden_size": settings.decoder_size, "attention": "bahdanau", "init_hidden": "bridge"}
         decoder["input_feeding"] = False  # faster, and our decoder has none
         config = {"tied_embeddings": True, "encoder": rnn | encoder, "decoder": rnn | decoder}
-        self.settings, self.model = settings, build_model(config, words, words).to(team.device)
+        self.settings, self.model = settings, build_model(config, words, words).to(dist.device)
         self.model.loss_function = ("crossentropy", 0.0)
         options = {"optimizer": "adam", "learning_rate": 1e-3, "clip_grad_norm": 1.0, "clip_grad_val": None}
         self.optimiser = build_optimizer(options, self.model.parameters())
         self.clip = build_gradient_clipper(options)
         self.manager = SimpleNamespace(
             model=self.model,
-            device=team.device,
-            autocast={"device_type": team.device.type, "dtype": torch.bfloat16, "enabled": team.bf16},
+            device=dist.device,
+            autocast={"device_type": dist.device.type, "dtype": torch.bfloat16, "enabled": dist.bf16},
             args=SimpleNamespace(normalization="tokens", batch_multiplier=1),
             n_gpu=0,
             scaler=None,
@@ -129,10 +129,10 @@ def compare(options: argparse.Namespace, store: Path) -> None:
     settings = replace(config.network, tie_embeddings=False, attention_size=config.network.decoder_size)
     corpus = prepare(options.data, options.speakers, config.data, None, store)
     pairs = corpus.split("train")
-    with assemble(config.training) as team:
-        network = first_network(Blueprint(settings, corpus.personas, corpus.tokenizer), pairs)
-        learner = Learner(network, Batches(pairs, settings, config.training), team)
-        joey = Joey(settings, len(corpus.tokenizer), team)
+    with assemble(config.training) as dist:
+        network = init_network(ModelSpec(settings, corpus.personas, corpus.tokenizer), pairs)
+        learner = Learner(network, Batches(pairs, settings, config.training), dist)
+        joey = Joey(settings, len(corpus.tokenizer), dist)
         count = options.batches or {"paper": 6, "small": 30}[options.preset]
         ours = typical_batches(learner.batches, count)
         drawn = np.random.default_rng(0).choice(len(pairs), sum(map(len, ours)))  # as its sampler would
@@ -152,8 +152,8 @@ def compare(options: argparse.Namespace, store: Path) -> None:
     sizes = [sum(weight.numel() for weight in model.parameters()) for model in (network, joey.model)]
     print(
         f"{options.preset}, {corpus.personas.kind}: {len(corpus.tokenizer):,} tokens in the vocabulary, "
-        f"{sizes[0]:,} weights (JoeyNMT {sizes[1]:,}), {len(drawn):,} pairs each, {team.device.type}, "
-        f"{torch.get_num_threads()} threads, {'bf16' if team.bf16 else 'fp32'}\n"
+        f"{sizes[0]:,} weights (JoeyNMT {sizes[1]:,}), {len(drawn):,} pairs each, {dist.device.type}, "
+        f"{torch.get_num_threads()} threads, {'bf16' if dist.bf16 else 'fp32'}\n"
     )
     print("| system | target tokens/s | ours is faster by |\n|---|---|---|")
     for name, rate in rates.items():

@@ -45,7 +45,7 @@ def export_bundle(
 
 
 def _write(network: Network, folder: Path, shortlist: int, compact: bool) -> dict[str, float]:
-    network.blueprint.save(folder)
+    network.spec.save(folder)
     save_weights(network, folder, torch.float16 if compact else torch.float32)
     write_onnx(quantize(network, shortlist), folder, "int8")
     written = [EngineOptions("cpu", "onnx", "int8")]
@@ -56,7 +56,7 @@ def _write(network: Network, folder: Path, shortlist: int, compact: bool) -> dic
     reference = Reference(network)
     return {
         f"{options.runtime} {options.precision}": reference.check(
-            Runtime(open_backend(folder, options), network.blueprint)
+            Runtime(open_backend(folder, options), network.spec)
         )
         for options in written
     }

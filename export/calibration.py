@@ -49,7 +49,7 @@ def random_personas(count: int, sizes: tuple[int, ...]) -> Tensor:
 
 def self_play(network: Network, conversations: int) -> Iterator[tuple[list[list[int]], list[Tensor]]]:
     """Each round's sampled replies, and each of its steps' features."""
-    settings, sizes = network.blueprint.architecture, network.blueprint.personas.sizes
+    settings, sizes = network.spec.architecture, network.spec.personas.sizes
     turns: list[list[list[int]]] = [[] for _ in range(conversations)]
     for _ in range(ROUNDS):
         source = pad([join_turns(said[-1 - settings.history :], settings.window)[0] for said in turns])

@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from export.sweep import PLACEHOLDER, CellSweep, scan_node
+from export.rnn_layer import PLACEHOLDER, CellLayer, scan_node
 from model_core.bundle import onnx_file
 from model_core.runtime.interface import CONTEXT, GRAPHS
 from model_core.torch_runtime.graphs import Graphs, example_inputs
@@ -36,20 +36,20 @@ class _Method(nn.Module):
 
 
 def write_onnx(graphs: Graphs, folder: Path, precision: str) -> None:
-    sweeps = [module for module in graphs.modules() if isinstance(module, CellSweep)]
+    layers = [module for module in graphs.modules() if isinstance(module, CellLayer)]
     for name, example in example_inputs(graphs).items():
         model = _convert(
             _Method(graphs, getattr(graphs, name)), example, GRAPHS[name].inputs, GRAPHS[name].outputs
         )
         for node in model.graph.node:
             if node.op_type == PLACEHOLDER:
-                _expand(node, next(sweep for sweep in sweeps if sweep.number == node.attribute[0].i))
+                _expand(node, next(layer for layer in layers if layer.number == node.attribute[0].i))
         onnx.save(model, folder / onnx_file(name, precision))
 
 
-def _expand(node: onnx.NodeProto, sweep: CellSweep) -> None:
-    example = (torch.zeros(2, sweep.cell.state_size), torch.zeros(2, sweep.gates))
-    body = _convert(_Method(sweep, sweep.step), example, ("state", "projected"), ("new_state", "output"))
+def _expand(node: onnx.NodeProto, layer: CellLayer) -> None:
+    example = (torch.zeros(2, layer.cell.state_size), torch.zeros(2, layer.gates))
+    body = _convert(_Method(layer, layer.step), example, ("state", "projected"), ("new_state", "output"))
     node.CopyFrom(scan_node(node, body.graph))
 
 

@@ -22,7 +22,7 @@ class Reference:
 
     @torch.no_grad()
     def __init__(self, network: Network) -> None:
-        settings, sizes = network.blueprint.architecture, network.blueprint.personas.sizes
+        settings, sizes = network.spec.architecture, network.spec.personas.sizes
         *rounds, replies = (replies for replies, _ in self_play(network, PAIRS))
         talk = [token for turns in rounds for turn in turns for token in turn]
         posts = [[], talk * settings.window, *rounds[-1][2:]]  # the shortest, the longest, and usual ones

@@ -7,11 +7,11 @@ from torch import nn
 
 from export.calibration import calibrate
 from export.int8 import Int8Embedding, Int8Linear
+from export.rnn_layer import CellLayer
 from export.screen_fitting import find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from export.subspace import narrow_output
-from export.sweep import CellSweep
-from model_core.network.encoder import Sweep
+from model_core.network.encoder import RnnLayer
 from model_core.network.network import Network
 from model_core.torch_runtime.graphs import Graphs, WholeVocabulary
 
@@ -28,10 +28,10 @@ def default_shortlist(network: Network) -> int:
 @torch.no_grad()
 def quantize(original: Network, shortlist: int) -> Graphs:
     """`shortlist` 0 scores the whole vocabulary at every step."""
-    network = copy.deepcopy(original, {id(original.blueprint): original.blueprint})
+    network = copy.deepcopy(original, {id(original.spec): original.spec})
     for number, (name, module) in enumerate(list(network.named_modules())):
-        if isinstance(module, Sweep):
-            network.set_submodule(name, CellSweep(module, number))
+        if isinstance(module, RnnLayer):
+            network.set_submodule(name, CellLayer(module, number))
     narrow_output(network)
     inputs, features = calibrate(network, 320 if shortlist else 96)
     vocabulary = network.vocabulary

@@ -56,7 +56,7 @@ def find_leads(network: Network, shortlist: Tensor) -> Tensor:
 
     The groups miss such a sudden rise of one token, unless the sample happened to show it.
     """
-    runtime, sizes = eager_runtime(network), network.blueprint.personas.sizes
+    runtime, sizes = eager_runtime(network), network.spec.personas.sizes
     rare = torch.ones(runtime.vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
     personas = random_personas(VOICES, sizes).tolist()
     first = np.full((VOICES, 1), BOS)

@@ -23,7 +23,7 @@ class InBasis(nn.Module):
 
 
 def narrow_output(network: Network) -> None:
-    settings, persona = network.blueprint.architecture, network.persona
+    settings, persona = network.spec.architecture, network.persona
     if settings.tie_embeddings or network.readout.gate is None or persona is None:
         return
     if persona.method not in ("attention", "average", "speaker"):

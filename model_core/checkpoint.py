@@ -18,7 +18,7 @@ WEIGHTS = "weights.safetensors"
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     """Everything about a model but its weights."""
 
     architecture: Architecture

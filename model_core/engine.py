@@ -10,7 +10,7 @@ from typing import Any
 
 from model_core import __version__
 from model_core.bundle import read_manifest, verify
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Hypothesis, Search, Searcher
 from model_core.decoding.strategies import Task
@@ -33,12 +33,12 @@ class Engine:
         options = options or EngineOptions()
         self.name = Path(os.path.abspath(folder)).name  # noqa: PTH100 - a link keeps its own name
         files, self.version = read_manifest(folder), verify(folder)
-        self.blueprint = Blueprint.load(folder)
+        self.spec = ModelSpec.load(folder)
         block_list = BlockList.read(options.block_list, options.block_extra)
         backend = open_backend(folder, options)
         if read_manifest(folder) != files:
             raise PersonaError(f"The bundle {folder} was replaced while it was loading. Load it again.")
-        self.searcher = Searcher(Runtime(backend, self.blueprint), block_list)
+        self.searcher = Searcher(Runtime(backend, self.spec), block_list)
         self.max_batch = 512 if backend.device == "cuda" else 64
         self._setup = {"device": backend.device, "runtime": backend.name, "precision": backend.precision}
         self._identity = repr((__version__, self.name, self.version, self._setup, block_list.digest))
@@ -52,7 +52,7 @@ class Engine:
         )
 
     def describe(self) -> dict[str, Any]:
-        personas, settings = self.blueprint.personas, self.blueprint.architecture
+        personas, settings = self.spec.personas, self.spec.architecture
         return {
             "name": self.name,
             "version": self.version,
@@ -62,12 +62,12 @@ class Engine:
             "attributes": {key: list(values.labels) for key, values in personas.attributes.items()},
             "history": settings.history,
             "window": settings.window,
-            "explains": any(self.blueprint.insight),
+            "explains": any(self.spec.insight),
             **self._setup,
         }
 
     def prepare(self, request: Request) -> Job:
-        return make_job(request, self.blueprint, self._identity)
+        return make_job(request, self.spec, self._identity)
 
     def batch(self) -> "Batch":
         return Batch(self)
@@ -106,17 +106,17 @@ class Engine:
 
     def _explain(self, task: Task, tokens: Sequence[int]) -> list[ExplainedToken]:
         """A character spelled in several tokens is shown at its last."""
-        has_weights, has_gate = self.blueprint.insight
+        has_weights, has_gate = self.spec.insight
         insight = self.searcher.runtime.follow(self.searcher.encode([task]), [tokens])[1][0]
         decoder = codecs.getincrementaldecoder("utf-8")()
-        texts = [decoder.decode(self.blueprint.tokenizer.piece(token)) for token in tokens]
+        texts = [decoder.decode(self.spec.tokenizer.piece(token)) for token in tokens]
         shown = [place for place, text in enumerate(texts) if text.strip()]
         texts[shown[0]] = texts[shown[0]].lstrip()
         texts[shown[-1]] = texts[shown[-1]].rstrip()
         return [
             ExplainedToken(
                 text=text,
-                attributes=dict(zip(self.blueprint.personas.attributes, values, strict=False))
+                attributes=dict(zip(self.spec.personas.attributes, values, strict=False))
                 if has_weights
                 else None,
                 gate=values[-1] if has_gate else None,
@@ -167,9 +167,7 @@ def choose_engine(engines: Sequence[Engine], request: Request) -> Engine:
         raise UnknownModel(f"Unknown model {request.model[:64]!r}. {valid_ones(request.model, names)}")
     given = persona_fields(request)
     for engine in engines:
-        if all(name in FIELDS[engine.blueprint.personas.kind] for name in given):
+        if all(name in FIELDS[engine.spec.personas.kind] for name in given):
             return engine
-    taken = (
-        f"{e.name} takes {' and '.join(FIELDS[e.blueprint.personas.kind]) or 'no persona'}" for e in engines
-    )
+    taken = (f"{e.name} takes {' and '.join(FIELDS[e.spec.personas.kind]) or 'no persona'}" for e in engines)
     raise RequestError(f"No loaded model takes {' with '.join(given)}: {'; '.join(taken)}.")

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.errors import RequestError
 from model_core.personas import FIELDS
@@ -36,14 +36,14 @@ def persona_fields(request: Request) -> list[str]:
     return [name for name in ("profile", "speaker", "addressee") if getattr(request, name) is not None]
 
 
-def make_job(request: Request, blueprint: Blueprint, engine: str) -> Job:
-    _refuse_unusable(request, blueprint)
-    settings, sampled = blueprint.architecture, request.strategy == "sample"
-    persona = blueprint.personas.resolve(request.profile, request.speaker, request.addressee)
+def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
+    _refuse_unusable(request, spec)
+    settings, sampled = spec.architecture, request.strategy == "sample"
+    persona = spec.personas.resolve(request.profile, request.speaker, request.addressee)
     history = [turn for turn in request.history or () if turn.strip()]
     turns = [*history[-settings.history :], request.post]
     source, cut = join_turns(
-        [blueprint.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window
+        [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window
     )
     least = request.min_length or 1
     most = request.max_length or max(least, settings.reply_length)
@@ -76,8 +76,8 @@ def _strategy(name: str | None, width: int) -> Strategy:
     return {"paper": Strategy, "sample": Sample}.get(name or "beam", Beam)(width)
 
 
-def _refuse_unusable(request: Request, blueprint: Blueprint) -> None:
-    kind, settings = blueprint.personas.kind, blueprint.architecture
+def _refuse_unusable(request: Request, spec: ModelSpec) -> None:
+    kind, settings = spec.personas.kind, spec.architecture
     for name in persona_fields(request):
         if name not in FIELDS[kind]:
             raise RequestError(
@@ -85,7 +85,7 @@ def _refuse_unusable(request: Request, blueprint: Blueprint) -> None:
             )
     if request.history and not settings.history:
         raise RequestError("This model was trained without history. Leave out history.")
-    if request.explain and not any(blueprint.insight):
+    if request.explain and not any(spec.insight):
         raise RequestError("explain needs a model with attention fusion or PAB. Leave out explain.")
     if request.strategy == "sample":
         if request.beam_size is not None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from persona_serve.locations import locate
@@ -45,7 +45,7 @@ def character_pairs(table: Path, character: str, lines: int, tests: int) -> tupl
 
 
 def recipe(options: argparse.Namespace) -> str:
-    base, out = Blueprint.load(locate(options.init)), options.out
+    base, out = ModelSpec.load(locate(options.init)), options.out
     train_rows, test_rows = character_pairs(options.data, options.character, options.lines, options.tests)
     lines = write_table(out / "train.csv", COLUMNS, train_rows)
     scratch = train(options, "from-scratch", [lines], {})

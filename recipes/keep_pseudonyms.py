@@ -15,13 +15,13 @@ from recipes.chitchat.corpus import PSEUDONYMS
 
 def main(run: Path, out: Path) -> None:
     old = load_network(run)
-    personas, names = old.blueprint.personas, tuple(PSEUDONYMS)
+    personas, names = old.spec.personas, tuple(PSEUDONYMS)
     rows = [NOT_GIVEN, *(personas.speakers.require(name, "speaker") for name in names)]
-    new = Network(replace(old.blueprint, personas=replace(personas, speakers=Choices(names))))
+    new = Network(replace(old.spec, personas=replace(personas, speakers=Choices(names))))
     weights, table = old.state_dict(), "persona.tables.0.weight"
     new.load_state_dict(weights | {table: weights[table][rows]})
     out.mkdir(parents=True, exist_ok=True)
-    new.blueprint.save(out)
+    new.spec.save(out)
     save_weights(new, out)
 
 

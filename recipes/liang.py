@@ -87,7 +87,7 @@ def measure(run: Path) -> dict[str, Any]:
     calibrate_run(run)
     model = Model(run)
     figures = likelihood_figures(Predictions(model, from_run(run, 100_000)))
-    if model.blueprint.architecture.cvae:
+    if model.spec.architecture.cvae:
         del figures["perplexity"], figures["bits_per_character"]  # one draw gives only the ELBO
     weighted = likelihood_figures(Predictions(model, from_run(run, WEIGHTED_PAIRS)), SAMPLES)
     return figures | {"weighted": weighted["perplexity"]}

@@ -26,13 +26,13 @@ BATCH_TOKENS = 300
 def calibrate_run(run: Path) -> None:
     network, corpus = load_network(run), corpus_of(run)
     assert corpus is not None
-    calibrate(network, token_counts(network.blueprint, corpus.split("train")), corpus.split("valid"))
+    calibrate(network, token_counts(network.spec, corpus.split("train")), corpus.split("valid"))
     save_weights(network, run)
 
 
 def calibrate(network: Network, counts: np.ndarray, valid: Pairs) -> None:
     """The groups have the counts 0, 1, 2 to 3, 4 to 7, and so on."""
-    architecture, groups = network.blueprint.architecture, np.frexp(np.minimum(counts, COMMON))[1]
+    architecture, groups = network.spec.architecture, np.frexp(np.minimum(counts, COMMON))[1]
     bias = network.requires_grad_(False).vocabulary.bias.requires_grad_()
     seen = np.zeros(len(bias))
     torch.manual_seed(0)

@@ -9,12 +9,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
 from recipes.zheng_data import ATTRIBUTES, write_corpus
 from training.attributes.accuracy import accuracy
+from training.attributes.attribute_eval import TRAINED_REPLIES, AttributeEval
 from training.attributes.classifiers import Classifiers
-from training.attributes.trial import TRAINED_REPLIES, Trial
 from training.evaluation.examples import Example, from_files
 from training.evaluation.generation import variety_figures
 from training.evaluation.model import Model
@@ -59,14 +59,14 @@ class Judges:
     """Classifiers of the speakers whom the models saw, and others that know only those whom they did not."""
 
     def __init__(self, out: Path) -> None:
-        self.out, self.blueprint = out, Blueprint.load(out / REFERENCE)
-        self.trial, self.strangers = Trial(out / REFERENCE, POSTS), Classifiers(self.blueprint)
+        self.out, self.spec = out, ModelSpec.load(out / REFERENCE)
+        self.trial, self.strangers = AttributeEval(out / REFERENCE, POSTS), Classifiers(self.spec)
         self.strangers.learn_or_load(out / "unseen.safetensors", partial(self._unseen, "unseen-train.csv"))
         self.unseen_test = self._unseen("unseen-test.csv", UNSEEN_PAIRS)
 
     def _unseen(self, name: str, most: int = TRAINED_REPLIES) -> list[Example]:
         speakers = self.out / "unseen-speakers.csv"
-        examples = from_files([self.out / name], speakers, {}, self.blueprint, most)
+        examples = from_files([self.out / name], speakers, {}, self.spec, most)
         return [example for example in examples if example.persona]
 
     def on_real(self) -> dict[str, Any]:

@@ -168,7 +168,7 @@ def _parse_chat(body: bytes) -> Chat:
 
 
 def _names(engine: Engine) -> list[str]:
-    personas = engine.blueprint.personas
+    personas = engine.spec.personas
     values = [f"{key}={value}" for key, values in personas.attributes.items() for value in values.labels]
     choices = {"seq2seq": (), "profile": values}.get(personas.kind, personas.speakers.labels)
     return [engine.name, *(f"{engine.name}:{choice}" for choice in choices)]
@@ -177,7 +177,7 @@ def _names(engine: Engine) -> list[str]:
 def _find(engines: Sequence[Engine], model: str) -> tuple[Engine, dict[str, Any]]:
     """The engine and the persona fields that a model name spells."""
     engine, text = _split(engines, model)
-    personas = engine.blueprint.personas
+    personas = engine.spec.personas
     if not text:
         return engine, {}
     if personas.kind == "seq2seq":
@@ -216,7 +216,7 @@ def _profile(text: str) -> dict[str, str]:
 
 def _persona(chat: Chat, engine: Engine, named: dict[str, Any]) -> dict[str, Any]:
     """The persona in the model's name, with the chat's own fields laid over it."""
-    fields = {name: getattr(chat, name) for name in FIELDS[engine.blueprint.personas.kind]}
+    fields = {name: getattr(chat, name) for name in FIELDS[engine.spec.personas.kind]}
     if fields.get("profile"):
         fields["profile"] = named.get("profile", {}) | fields["profile"]
     return named | {name: value for name, value in fields.items() if value not in (None, {})}
@@ -233,7 +233,7 @@ def _turns(chat: Chat, engine: Engine) -> dict[str, Any]:
             f"messages: The last user message is over {MAX_CHARACTERS} characters. Shorten it."
         )
     earlier = [text[-MAX_CHARACTERS:] for message in spoken if (text := message.text).strip()]
-    read = min(engine.blueprint.architecture.history, MAX_TURNS)
+    read = min(engine.spec.architecture.history, MAX_TURNS)
     return {"post": post, "history": earlier[-read:] if read and earlier else None}
 
 
@@ -243,13 +243,13 @@ def _search(chat: Chat, engine: Engine) -> dict[str, Any]:
         fields["max_length"] = min(limit, MAX_TOKENS)
     if sampled := chat.temperature and chat.top_p != 0:
         fields |= {"strategy": "sample", "temperature": chat.temperature, "top_p": chat.top_p}
-    if chat.seed is not None and chat.seed >= 0 and (sampled or engine.blueprint.architecture.cvae):
+    if chat.seed is not None and chat.seed >= 0 and (sampled or engine.spec.architecture.cvae):
         fields["seed"] = chat.seed % (MAX_SEED + 1)
     return fields
 
 
 def _usage(engine: Engine, request: Request, reply: Reply) -> Usage:
-    encode = engine.blueprint.tokenizer.encode
+    encode = engine.spec.tokenizer.encode
     prompt = sum(len(encode(turn)) for turn in [*(request.history or ()), request.post])
     completion = sum(len(encode(candidate.text)) for candidate in reply.candidates)
     return Usage(prompt_tokens=prompt, completion_tokens=completion, total_tokens=prompt + completion)

@@ -14,7 +14,7 @@ from service.errors import ModelFailure, Overloaded
 from service.scheduler import Result, Scheduler, Work
 from service.settings import Settings
 
-Outcome = bytes | RequestError | ModelFailure
+Answer = bytes | RequestError | ModelFailure
 """A reply's JSON, or why there is none."""
 
 
@@ -23,7 +23,7 @@ class Flight:
     """One computation and all who wait for it."""
 
     work: Work
-    waiters: set[asyncio.Future[Outcome]] = field(default_factory=set)
+    waiters: set[asyncio.Future[Answer]] = field(default_factory=set)
 
 
 class Dispatcher:
@@ -56,7 +56,7 @@ class Dispatcher:
             raise outcome
         return outcome
 
-    async def answer_all(self, works: Sequence[Work]) -> list[Outcome]:
+    async def answer_all(self, works: Sequence[Work]) -> list[Answer]:
         """The works are of one call, which is admitted whole or not at all."""
         keys = [work.job.key for work in works if work.job.key and not self._flight(work)]
         found = dict(zip(keys, await self._cache.get(keys), strict=True)) if keys else {}
@@ -66,7 +66,7 @@ class Dispatcher:
         metrics.HITS.inc(len(works) - len(misses))
         return [hit or next(computed) for hit in hits]
 
-    async def _compute(self, works: Sequence[Work]) -> list[Outcome]:
+    async def _compute(self, works: Sequence[Work]) -> list[Answer]:
         self._launch(works)
         loop = asyncio.get_running_loop()
         seats = [(self._flights[work.bulk][_identity(work)], loop.create_future()) for work in works]
@@ -90,7 +90,7 @@ class Dispatcher:
         metrics.MISSES.inc(sum(work.job.key is not None for work in new.values()))
         metrics.SHARED.inc(len(works) - len(new))
 
-    def _leave(self, flight: Flight, waiter: asyncio.Future[Outcome]) -> None:
+    def _leave(self, flight: Flight, waiter: asyncio.Future[Answer]) -> None:
         flight.waiters.discard(waiter)
         if not flight.waiters and self._flight(flight.work) is flight:
             del self._flights[flight.work.bulk][_identity(flight.work)]

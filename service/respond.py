@@ -13,7 +13,7 @@ from model_core.engine import choose_engine
 from model_core.errors import RequestError
 from model_core.personas import Kind
 from model_core.request import Reply, Request, describe_errors, parse_request
-from service.dispatcher import Dispatcher, Outcome
+from service.dispatcher import Answer, Dispatcher
 from service.errors import Error, json_response, message_of
 from service.models import Models
 from service.routing import FAILURES, Post, documented
@@ -40,7 +40,7 @@ class Speaker(BaseModel):
     name: str
 
 
-class Model(BaseModel):
+class ModelInfo(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     name: str
@@ -58,7 +58,7 @@ class Model(BaseModel):
 
 
 class ModelList(BaseModel):
-    models: list[Model]
+    models: list[ModelInfo]
 
 
 def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: Settings) -> None:
@@ -75,7 +75,7 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
 
     async def list_models() -> Response:
         """The loaded models and their personas."""
-        return json_response(ModelList(models=[Model(**engine.describe()) for engine in models.engines]))
+        return json_response(ModelList(models=[ModelInfo(**engine.describe()) for engine in models.engines]))
 
     single = Post("/respond", respond, parse_request, settings.timeout, partial(dispatcher.room, bulk=False))
     single.add_to(app, response_model=Reply, responses=documented(*FAILURES))
@@ -115,7 +115,7 @@ async def _prepare_all(models: Models, call: BatchCall) -> list[Work | RequestEr
     return items
 
 
-def _as_json(outcome: Outcome) -> bytes:
+def _as_json(outcome: Answer) -> bytes:
     return (
         outcome if isinstance(outcome, bytes) else Error(error=message_of(outcome)).model_dump_json().encode()
     )

@@ -7,7 +7,7 @@ import torch
 
 from export.bundle import export_bundle
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.network.network import Network
 from model_core.network.weights import save_weights
 from model_core.personas import Choices, Personas
@@ -76,13 +76,13 @@ def make_network(kind="speaker-addressee", seed=0, attributes=ATTRIBUTES, **arch
     torch.manual_seed(seed)
     speakers = SPEAKERS if kind.startswith("speaker") else Choices()
     personas = Personas(kind, speakers, attributes if kind == "profile" else {})
-    return Network(Blueprint(Architecture(**SIZES | architecture), personas, tokenizer())).eval()
+    return Network(ModelSpec(Architecture(**SIZES | architecture), personas, tokenizer())).eval()
 
 
 def fit(network):
     """Whether the network learned the corpus."""
-    encode = network.blueprint.tokenizer.encode
-    pairs = list(itertools.product(TOPICS, itertools.product(*map(range, network.blueprint.personas.sizes))))
+    encode = network.spec.tokenizer.encode
+    pairs = list(itertools.product(TOPICS, itertools.product(*map(range, network.spec.personas.sizes))))
     rows = [(join_turns([encode(post)], 24)[0], ids, reply_to(post, ids)) for post, ids in pairs]
     rows += [([EOS], [0] * len(ids), reply) for _, ids, reply in rows[::2]]  # the prior over replies
     sources, personas, replies = zip(*rows, strict=True)
@@ -110,7 +110,7 @@ def trained_network(seed=0, **variant):
 
 def write_run(network, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    network.blueprint.save(folder)
+    network.spec.save(folder)
     save_weights(network, folder)
     return folder
 

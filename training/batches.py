@@ -47,7 +47,7 @@ def bucket(
     """Batches of similar lengths, each of about `tokens` target tokens or, if given, `rows` pairs."""
     sources = pairs.source_lengths(indices, architecture).astype(np.int64)
     targets = pairs.target_lengths(indices, architecture).astype(np.int64)
-    # Sources rise and fall by turns, so a batch that spans two target lengths still has similar ones.
+    # Source lengths alternate between rising and falling, so they stay similar where target lengths change.
     order = np.lexsort((np.where(targets % 2, sources, -sources), targets))
     if rows:
         return np.array_split(indices[order], math.ceil(len(order) / rows))

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import Kind
 from training.presets import Preset, Sections, preset_sections
@@ -35,7 +35,7 @@ def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Ma
     return given
 
 
-def resolve(preset: Preset, given: Sections, kind: Kind | None, base: Blueprint | None = None) -> Config:
+def resolve(preset: Preset, given: Sections, kind: Kind | None, base: ModelSpec | None = None) -> Config:
     """The user's settings over the preset's. `base` is the model that `--init` continues."""
     cvae = base.architecture.cvae if base and not base.plain else _checked(given).network.cvae
     config = _checked(preset_sections(preset, kind, cvae))
@@ -55,7 +55,7 @@ def resolve(preset: Preset, given: Sections, kind: Kind | None, base: Blueprint 
     return config
 
 
-def _check_kept(network: Architecture, base: Blueprint) -> None:
+def _check_kept(network: Architecture, base: ModelSpec) -> None:
     free = WITHOUT_WEIGHTS + (PERSONA_AND_LATENT if base.plain else ())
     for key, value in asdict(base.architecture).items():
         if key not in free and getattr(network, key) != value:

@@ -8,7 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from training.schedule import Record, State
+from training.schedule import Record, TrainingState
 
 LINE_SECONDS = 30
 
@@ -34,7 +34,7 @@ class Display:
     def say(self, message: str) -> None:
         self._console.print(message, soft_wrap=True)
 
-    def advance(self, state: State, done: float) -> None:
+    def advance(self, state: TrainingState, done: float) -> None:
         left = timedelta(seconds=round(state.seconds * (1 - done) / done))
         rate = state.tokens / max(state.seconds, 1e-3)
         status = f"loss {state.recent_nll / state.recent_tokens:.2f}, {rate:,.0f} tokens/s, {left} left"

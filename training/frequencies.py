@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from model_core.checkpoint import Blueprint
-from model_core.network.output import Scored
+from model_core.checkpoint import ModelSpec
+from model_core.network.output import SampledSoftmax
 from model_core.tokenizer import EOS
 from training.batches import Indices, sample
 from training.corpus.corpus import Pairs
@@ -15,17 +15,17 @@ SMOOTHING = 0.1
 FLATTENING = 0.5  # rare tokens are drawn more often than they occur, since a context can make one likely
 
 
-def token_counts(blueprint: Blueprint, pairs: Pairs) -> Indices:
+def token_counts(spec: ModelSpec, pairs: Pairs) -> Indices:
     turns = pairs.replies[sample(len(pairs), COUNTED_PAIRS)]
     starts, ends = pairs.offsets[turns], pairs.offsets[turns + 1]
-    places = starts[:, None] + np.arange(blueprint.architecture.reply_length)
-    counts = np.bincount(pairs.tokens[places[places < ends[:, None]]], minlength=len(blueprint.tokenizer))
-    counts[EOS] = np.count_nonzero(ends - starts <= blueprint.architecture.reply_length)
+    places = starts[:, None] + np.arange(spec.architecture.reply_length)
+    counts = np.bincount(pairs.tokens[places[places < ends[:, None]]], minlength=len(spec.tokenizer))
+    counts[EOS] = np.count_nonzero(ends - starts <= spec.architecture.reply_length)
     return counts
 
 
-def frequencies(blueprint: Blueprint, pairs: Pairs) -> NDArray[np.float64]:
-    counts = token_counts(blueprint, pairs) + SMOOTHING
+def frequencies(spec: ModelSpec, pairs: Pairs) -> NDArray[np.float64]:
+    counts = token_counts(spec, pairs) + SMOOTHING
     shares: NDArray[np.float64] = counts / counts.sum()
     return shares
 
@@ -40,9 +40,9 @@ class TokenSampler:
         scales = (count - np.arange(count)) / np.cumsum(falling[::-1])[::-1][:count]
         self.chances = np.minimum(1, weights * scales.max())
 
-    def draw(self, target: Indices, random: np.random.Generator, device: torch.device) -> Scored:
+    def draw(self, target: Indices, random: np.random.Generator, device: torch.device) -> SampledSoftmax:
         chances = self.chances.copy()
         chances[target] = 1
         tokens = np.flatnonzero(random.random(len(chances)) < chances)
         log_weights = -np.log(chances[tokens], dtype=np.float32)
-        return Scored(torch.from_numpy(tokens).to(device), torch.from_numpy(log_weights).to(device))
+        return SampledSoftmax(torch.from_numpy(tokens).to(device), torch.from_numpy(log_weights).to(device))

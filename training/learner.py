@@ -10,22 +10,22 @@ from torch import Tensor
 from model_core.network.network import Network
 from model_core.tokenizer import PAD
 from training.batches import Batches, Indices
+from training.distributed import Distributed
 from training.frequencies import TokenSampler, frequencies
 from training.objective import pair_weights, total_loss, withhold
 from training.optimiser import Optimiser
 from training.schedule import kl_weight, learning_rate
-from training.team import Team
 
 
 class Learner:
-    def __init__(self, network: Network, batches: Batches, team: Team) -> None:
-        self.network, self.batches, self.team = network.to(team.device).train(), batches, team
-        self._shared = team.share(self.network)
+    def __init__(self, network: Network, batches: Batches, dist: Distributed) -> None:
+        self.network, self.batches, self.dist = network.to(dist.device).train(), batches, dist
+        self._shared = dist.wrap_ddp(self.network)
         self._weights = dict(self.network.named_parameters())
-        count, blueprint = batches.settings.scored_tokens, network.blueprint
-        sampled = 0 < count < len(blueprint.tokenizer)
-        self._sampler = TokenSampler(frequencies(blueprint, batches.pairs), count) if sampled else None
-        self._optimiser = Optimiser(self._weights, batches.settings, batches.tokens, team)
+        count, spec = batches.settings.scored_tokens, network.spec
+        sampled = 0 < count < len(spec.tokenizer)
+        self._sampler = TokenSampler(frequencies(spec, batches.pairs), count) if sampled else None
+        self._optimiser = Optimiser(self._weights, batches.settings, batches.tokens, dist)
 
     def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
         """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.
@@ -33,7 +33,7 @@ class Learner:
         All chance is seeded by the step's number, so a checkpoint needs no generator's state. The NLL is
         not finite when the step failed.
         """
-        team, settings, architecture = self.team, self.batches.settings, self.batches.architecture
+        dist, settings, architecture = self.dist, self.batches.settings, self.batches.architecture
         random = np.random.default_rng([settings.seed, number, 0, 2])
         if random.random() < settings.history_dropout:
             architecture = replace(architecture, history=0)
@@ -41,21 +41,21 @@ class Learner:
         source, persona = withhold(
             source, persona, settings.persona_dropout, architecture.prior_share, random
         )
-        torch.manual_seed(int(random.integers(2**62)) + team.rank)
+        torch.manual_seed(int(random.integers(2**62)) + dist.rank)
         # A process left without a row repeats the first at no weight: the others wait for its gradient.
-        idle = team.rank >= len(indices)
-        rows = slice(1) if idle else slice(team.rank, None, team.size)
-        inputs = [torch.from_numpy(array[rows]).to(team.device) for array in (source, persona, target)]
-        scored = self._sampler.draw(target, random, team.device) if self._sampler else None
-        with team.autocast():
+        idle = dist.rank >= len(indices)
+        rows = slice(1) if idle else slice(dist.rank, None, dist.size)
+        inputs = [torch.from_numpy(array[rows]).to(dist.device) for array in (source, persona, target)]
+        scored = self._sampler.draw(target, random, dist.device) if self._sampler else None
+        with dist.autocast():
             losses = self._shared(*inputs, scored)
         # A constant divisor keeps a token's weight the same, whichever batch it falls in.
-        scale = 0.0 if idle else team.size / self.batches.tokens
+        scale = 0.0 if idle else dist.size / self.batches.tokens
         weights = pair_weights(inputs[2], self.batches.mean_length, settings)
         (total_loss(losses, weights, kl_weight(done, settings), settings) * scale).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
         self._optimiser.step(number, learning_rate(number, done, settings))
-        nll = team.sum(losses.nll.detach().sum() * (not idle))
+        nll = dist.sum(losses.nll.detach().sum() * (not idle))
         return float(torch.where(norm.isfinite(), nll, norm)), int((target != PAD).sum())
 
     def tensors(self) -> dict[str, Tensor]:
@@ -72,6 +72,6 @@ class Learner:
             if key == "weight":
                 self._weights[name].copy_(tensor)
             else:
-                moments[name][key] = tensor.to(self.team.device, copy=True)
+                moments[name][key] = tensor.to(self.dist.device, copy=True)
         for name, state in moments.items():
             self._optimiser.restore(name, state)

@@ -11,7 +11,7 @@ from training.interrupts import Interrupted, deferred_signals
 from training.learner import Learner
 from training.logs import write_logs
 from training.run_folder import save_checkpoint
-from training.schedule import State, kl_weight, learning_rate, progress
+from training.schedule import TrainingState, kl_weight, learning_rate, progress
 from training.validation import Validation
 
 # Tokens trained for each one validated. Scoring costs a third of training, so it takes about 5% of the time.
@@ -20,10 +20,10 @@ TRAINED_PER_VALIDATED = 6
 
 class Loop:
     def __init__(
-        self, run: Path, learner: Learner, validation: Validation, state: State, display: Display
+        self, run: Path, learner: Learner, validation: Validation, state: TrainingState, display: Display
     ) -> None:
         self.run, self.learner, self.validation, self.state = run, learner, validation, state
-        self.display, self.team, self.batches = display, learner.team, learner.batches
+        self.display, self.dist, self.batches = display, learner.dist, learner.batches
         self.settings = self.batches.settings
         wanted = min(self.settings.validate_every, self.batches.epoch_tokens)
         self._validate_every = max(wanted, TRAINED_PER_VALIDATED * validation.tokens)
@@ -44,7 +44,7 @@ class Loop:
                 state.position, state.step, state.pairs = position, state.step + 1, state.pairs + len(indices)
                 state.tokens, state.recent_tokens = state.tokens + tokens, state.recent_tokens + tokens
                 state.recent_nll += nll
-                state.seconds, signal = self.team.max([time.monotonic() - began, max(signals, default=0)])
+                state.seconds, signal = self.dist.max([time.monotonic() - began, max(signals, default=0)])
                 self.display.advance(state, self.done)
                 if self.done == 1 or state.recent_tokens >= self._validate_every:
                     self._validate()
@@ -75,7 +75,7 @@ class Loop:
         annealing = record.get("kl_weight", 1) < 1
         state.stale = 0 if state.best is record or annealing else state.stale + 1
         state.finished = done == 1 or 0 < settings.patience <= state.stale
-        if self.team.leads and state.best is record:
+        if self.dist.leads and state.best is record:
             save_weights(self.learner.network, self.run)
         self.display.validated(record, state.best is record)
 
@@ -83,7 +83,7 @@ class Loop:
         """The checkpoint comes last: a run killed before it writes the best weights and the logs again."""
         tensors = {} if self.state.finished else self.learner.tensors()
         self._require_finite(sum(float(tensor.sum()) for tensor in tensors.values()))
-        if self.team.leads:
+        if self.dist.leads:
             if len(self.state.history) > self._logged:
                 write_logs(self.run, self.state.history)
             save_checkpoint(self.run, self.state, tensors)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from training.distributed import Distributed
 from training.settings import TrainingSettings
-from training.team import Team
 
 WIDEST = 1024  # inputs past which turning a matrix costs more than it gains
 OBSERVE_EVERY = 2
@@ -25,7 +25,7 @@ TABLE = re.compile(rf"{TOKEN_TABLE.pattern}|persona\.tables")
 FULL_RATE = re.compile(r"embedding|persona\.tables|decoder\.word_input|encoder\.\w+\.0\.rnn\.weight_ih")
 
 
-class Turned(NamedTuple):
+class SoapState(NamedTuple):
     weight: Tensor  # [outputs, inputs]
     change: Tensor  # what AdamW is given in its place; zero between steps
     covariance: Tensor  # [inputs, inputs], of the gradient's rows
@@ -34,15 +34,19 @@ class Turned(NamedTuple):
 
 class Optimiser:
     def __init__(
-        self, weights: Mapping[str, Tensor], settings: TrainingSettings, batch_tokens: float, team: Team
+        self,
+        weights: Mapping[str, Tensor],
+        settings: TrainingSettings,
+        batch_tokens: float,
+        dist: Distributed,
     ) -> None:
-        self._team, self._decay = team, settings.weight_decay
-        self._turned = {
-            name: Turned(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
+        self._dist, self._decay = dist, settings.weight_decay
+        self._soap = {
+            name: SoapState(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
             for name, weight in weights.items()
             if settings.optimiser == "soap" and _is_worth_turning(name, weight)
         }
-        self._stepped = {**weights, **{name: turned.change for name, turned in self._turned.items()}}
+        self._stepped = {**weights, **{name: soap.change for name, soap in self._soap.items()}}
         self._shares = {name: _rate_share(name, weight, settings) for name, weight in weights.items()}
         # An absent token's tiny gradient always points down, and AdamW would follow it at the full rate.
         damping = settings.rare_damping / batch_tokens
@@ -62,42 +66,42 @@ class Optimiser:
     @torch.no_grad()
     def step(self, number: int, rate: float) -> None:
         """Apply the gradients, and clear them."""
-        for turned in self._turned.values():
-            gradient, turned.weight.grad = turned.weight.grad, None
+        for soap in self._soap.values():
+            gradient, soap.weight.grad = soap.weight.grad, None
             assert gradient is not None
             if number % OBSERVE_EVERY == 0:
-                turned.covariance.addmm_(gradient.T, gradient, beta=MEMORY)
+                soap.covariance.addmm_(gradient.T, gradient, beta=MEMORY)
             if number % REFRESH_EVERY == 0:
-                self._refresh(turned)
-            turned.change.grad = gradient @ turned.basis
+                self._refresh(soap)
+            soap.change.grad = gradient @ soap.basis
         for group in self._adam.param_groups:
             group["lr"] = rate * group["share"]
         self._adam.step()
         self._adam.zero_grad()
-        for name, (weight, change, _, basis) in self._turned.items():
+        for name, (weight, change, _, basis) in self._soap.items():
             weight.addmm_(change, basis.T, beta=1 - rate * self._shares[name] * self._decay)
             change.zero_()
 
-    def _refresh(self, turned: Turned) -> None:
+    def _refresh(self, soap: SoapState) -> None:
         """Both moments move to the new basis."""
-        basis = torch.linalg.eigh(turned.covariance.double().nan_to_num(0, 0, 0))[1].float().contiguous()
-        self._team.follow_leader(basis)  # close eigenvalues would magnify any difference between machines
-        if state := self._adam.state[turned.change]:
-            turn = turned.basis.T @ basis
+        basis = torch.linalg.eigh(soap.covariance.double().nan_to_num(0, 0, 0))[1].float().contiguous()
+        self._dist.broadcast(basis)  # close eigenvalues would magnify any difference between machines
+        if state := self._adam.state[soap.change]:
+            turn = soap.basis.T @ basis
             state["exp_avg"], state["exp_avg_sq"] = state["exp_avg"] @ turn, state["exp_avg_sq"] @ turn**2
-        turned.basis.copy_(basis)
+        soap.basis.copy_(basis)
 
     def state(self, name: str) -> dict[str, Tensor]:
         """What a checkpoint must hold for one weight."""
         state: dict[str, Tensor] = dict(self._adam.state[self._stepped[name]])
-        if turned := self._turned.get(name):
-            state |= {"covariance": turned.covariance, "basis": turned.basis}
+        if soap := self._soap.get(name):
+            state |= {"covariance": soap.covariance, "basis": soap.basis}
         return state
 
     def restore(self, name: str, state: dict[str, Tensor]) -> None:
-        if turned := self._turned.get(name):
-            turned.covariance.copy_(state.pop("covariance"))
-            turned.basis.copy_(state.pop("basis"))
+        if soap := self._soap.get(name):
+            soap.covariance.copy_(state.pop("covariance"))
+            soap.basis.copy_(state.pop("basis"))
         self._adam.state[self._stepped[name]] = state
 
 

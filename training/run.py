@@ -8,36 +8,38 @@ from pathlib import Path
 
 import torch
 
-from model_core.checkpoint import WEIGHTS, Blueprint
+from model_core.checkpoint import WEIGHTS, ModelSpec
 from model_core.errors import PersonaError
 from model_core.network.network import Network
 from model_core.network.weights import load_network
 from training.batches import Batches
 from training.corpus.corpus import Corpus
 from training.display import Display, summary
-from training.first_weights import first_network
+from training.distributed import Distributed
+from training.init_weights import init_network
 from training.learner import Learner
 from training.loop import Loop
 from training.run_folder import TEST_SPLIT, Identity, claim, load_checkpoint
-from training.schedule import State
+from training.schedule import TrainingState
 from training.settings import Config
-from training.team import Team
 from training.validation import Validation
 
 
-def train_run(run: Path, corpus: Corpus, config: Config, team: Team, init: Path | None = None) -> State:
+def train_run(
+    run: Path, corpus: Corpus, config: Config, dist: Distributed, init: Path | None = None
+) -> TrainingState:
     """Start the run, resume it, or find it finished. With `init`, the corpus must extend that model's."""
-    blueprint = Blueprint(config.network, corpus.personas, corpus.tokenizer)
+    spec = ModelSpec(config.network, corpus.personas, corpus.tokenizer)
     torch.manual_seed(config.training.seed)
-    network = first_network(blueprint, corpus.split("train"), load_network(init) if init else None)
+    network = init_network(spec, corpus.split("train"), load_network(init) if init else None)
     try:
         with ExitStack() as held:
-            with team.leader_first():
-                if team.leads:
+            with dist.leader_first():
+                if dist.leads:
                     held.enter_context(claim(run, _identity(corpus, config, init)))
-                    _furnish(run, blueprint, corpus)
-            display = held.enter_context(Display(quiet=not team.leads))
-            return _finish(run, network, corpus, config, team, display)
+                    write_run_files(run, spec, corpus)
+            display = held.enter_context(Display(quiet=not dist.leads))
+            return _finish(run, network, corpus, config, dist, display)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -52,33 +54,33 @@ def _identity(corpus: Corpus, config: Config, init: Path | None) -> Identity:
     return asdict(config) | {"inputs": {"corpus": corpus.fingerprint, "init": start}}
 
 
-def _furnish(run: Path, blueprint: Blueprint, corpus: Corpus) -> None:
+def write_run_files(run: Path, spec: ModelSpec, corpus: Corpus) -> None:
     if not (run / TEST_SPLIT).exists():
-        blueprint.save(run)
+        spec.save(run)
         corpus.split("test").save(run / TEST_SPLIT)
 
 
 def _finish(
-    run: Path, network: Network, corpus: Corpus, config: Config, team: Team, display: Display
-) -> State:
+    run: Path, network: Network, corpus: Corpus, config: Config, dist: Distributed, display: Display
+) -> TrainingState:
     state, tensors = load_checkpoint(run)
-    latest, minus_earliest = team.max([state.step, -state.step])
+    latest, minus_earliest = dist.max([state.step, -state.step])
     if latest != -minus_earliest:
         raise PersonaError(f"The processes see different checkpoints in {run}. Put it on storage they share.")
     if state.finished:
         display.say(f"{run} is already finished. To train it further, use --init with another --out.")
         return state
     train, valid = corpus.split("train"), corpus.split("valid")
-    learner = Learner(network, Batches(train, config.network, config.training), team)
+    learner = Learner(network, Batches(train, config.network, config.training), dist)
     learner.restore(tensors)
     del tensors
     weights = sum(weight.numel() for weight in network.parameters())
     display.say(
         f"{f'Resuming at step {state.step}:' if state.step else 'Training'} a {corpus.personas.kind} "
         f"{'CVAE' if config.network.cvae else 'model'} of {weights:,} weights on {len(train):,} pairs "
-        f"({team.size} x {team.device.type}, {'bf16' if team.bf16 else 'fp32'})."
+        f"({dist.size} x {dist.device.type}, {'bf16' if dist.bf16 else 'fp32'})."
     )
-    validation = Validation(network, valid, config.training.validation_pairs, team)
+    validation = Validation(network, valid, config.training.validation_pairs, dist)
     loop = Loop(run, learner, validation, state, display)
     loop.train()
     assert state.best is not None

@@ -15,7 +15,7 @@ from model_core.errors import PersonaError
 from model_core.storage import write_file
 from training.batches import Position
 from training.corpus.corpus import Corpus
-from training.schedule import State
+from training.schedule import TrainingState
 
 CONFIG = "config.json"
 RESUME = "resume.safetensors"
@@ -91,18 +91,18 @@ def _flat(identity: Identity) -> dict[str, Any]:
     return {f"{section}.{key}": value for section in identity for key, value in identity[section].items()}
 
 
-def save_checkpoint(run: Path, state: State, tensors: dict[str, Tensor]) -> None:
+def save_checkpoint(run: Path, state: TrainingState, tensors: dict[str, Tensor]) -> None:
     """The state is JSON in the file's header, so that one rename replaces it together with the tensors."""
     write_file(run / RESUME, safetensors.torch.save(tensors, {"state": json.dumps(asdict(state))}))
 
 
-def load_checkpoint(run: Path) -> tuple[State, dict[str, Tensor]]:
+def load_checkpoint(run: Path) -> tuple[TrainingState, dict[str, Tensor]]:
     """A fresh state and no tensors, if the run has no checkpoint yet."""
     if not (run / RESUME).exists():
-        return State(), {}
+        return TrainingState(), {}
     try:
         with safetensors.safe_open(run / RESUME, "pt") as file:
-            state = State(**json.loads(file.metadata()["state"]))
+            state = TrainingState(**json.loads(file.metadata()["state"]))
         state.position = Position(*state.position)
         return state, safetensors.torch.load((run / RESUME).read_bytes())
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:

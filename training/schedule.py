@@ -14,7 +14,7 @@ Record = dict[str, float]
 
 
 @dataclass
-class State:
+class TrainingState:
     """All that a resumed run needs besides the weights and the optimiser's moments."""
 
     position: Position = field(default_factory=Position)
@@ -33,7 +33,7 @@ class State:
         return min(self.history, key=lambda record: record["valid_loss"], default=None)
 
 
-def progress(state: State, settings: TrainingSettings, epoch_pairs: int) -> float:
+def progress(state: TrainingState, settings: TrainingSettings, epoch_pairs: int) -> float:
     """From 0 to 1, by whichever of the limits on epochs, tokens and time is nearest."""
     by_epochs = state.pairs / (settings.epochs * epoch_pairs)
     by_tokens = state.tokens / (settings.max_tokens or math.inf)

@@ -36,7 +36,7 @@ class TrainingSettings:
     least_steps: int = 400
     """Batches shrink, down to 32 tokens, until the training has this many steps."""
     loss: Literal["token", "reply"] = "token"
-    """What weighs the same. `reply` is Liang's loss, which favours short replies. It suits `batch_pairs`."""
+    """Whether each token or each reply counts equally. `reply` is Liang's, and suits `batch_pairs`."""
     optimiser: Literal["soap", "adamw"] = "soap"
     """`soap` is AdamW in the eigenbasis of each matrix's inputs. It wants a higher rate."""
     learning_rate: float = 0.024

@@ -5,17 +5,17 @@ import torch
 from model_core.network.network import Network
 from training.batches import bucket, sample
 from training.corpus.corpus import Pairs
+from training.distributed import Distributed
 from training.schedule import Record
-from training.team import Team
 
 BATCH_TOKENS = 1000
 ACTIVE_KL = 0.01  # nats that a latent dimension must carry, on average, to count as active
 
 
 class Validation:
-    def __init__(self, network: Network, pairs: Pairs, most: int, team: Team) -> None:
-        self.network, self.pairs, self.team = network, pairs, team
-        self.architecture = network.blueprint.architecture
+    def __init__(self, network: Network, pairs: Pairs, most: int, dist: Distributed) -> None:
+        self.network, self.pairs, self.dist = network, pairs, dist
+        self.architecture = network.spec.architecture
         indices = sample(len(pairs), most)
         self.count = len(indices)
         self.tokens = int(pairs.target_lengths(indices, self.architecture).sum())
@@ -24,17 +24,17 @@ class Validation:
     @torch.no_grad()
     def measure(self) -> Record:
         """`valid_loss` is in nats a token; for a CVAE it is the negative ELBO, with the KL at full weight."""
-        team, cvae = self.team, self.architecture.cvae
+        dist, cvae = self.dist, self.architecture.cvae
         self.network.eval()
-        sums = torch.zeros(2 + (self.architecture.latent_size if cvae else 1), device=team.device)
-        for number in range(team.rank, len(self._batches), team.size):
+        sums = torch.zeros(2 + (self.architecture.latent_size if cvae else 1), device=dist.device)
+        for number in range(dist.rank, len(self._batches), dist.size):
             torch.manual_seed(number)  # the same latent noise each time, so that validations compare
             arrays = self.pairs.arrays(self._batches[number], self.architecture)
-            with team.autocast():
-                nll, kl, bow = self.network(*(torch.from_numpy(array).to(team.device) for array in arrays))
+            with dist.autocast():
+                nll, kl, bow = self.network(*(torch.from_numpy(array).to(dist.device) for array in arrays))
             sums += torch.cat([nll[:, None], bow[:, None], kl], 1).sum(0)
         self.network.train()
-        nll_sum, bow_sum, *kl_sums = team.sum(sums).tolist()
+        nll_sum, bow_sum, *kl_sums = dist.sum(sums).tolist()
         record = {"valid_loss": (nll_sum + sum(kl_sums)) / self.tokens}
         if cvae:
             record["valid_reconstruction"] = nll_sum / self.tokens

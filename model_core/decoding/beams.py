@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from model_core.decoding.constraints import ConstraintState, TokenConstraints
 from model_core.decoding.repeats import START, Pairs, Repeats
-from model_core.decoding.rules import Reading, Rules
 from model_core.decoding.strategies import Task
 from model_core.tokenizer import BOS, EOS, PAD
 
-Tip = tuple[int, int, float]
+BeamHead = tuple[int, int, float]
 """What the next step needs of a beam: its last token, the beam that it continued, and its score."""
-UNUSED: Tip = (PAD, 0, -inf)
+UNUSED: BeamHead = (PAD, 0, -inf)
 
-Past = tuple[tuple[int, ...], Reading, Pairs]
-"""A beam's tokens, and what the rules and the check for repeats make of them."""
+Past = tuple[tuple[int, ...], ConstraintState, Pairs]
+"""A beam's tokens, and what the constraints and the check for repeats make of them."""
 
 
-class Ending(NamedTuple):
+class FinishedHypothesis(NamedTuple):
     tokens: tuple[int, ...]  # without EOS
     total: float
     ended: bool  # with EOS, rather than at the length limit
@@ -26,21 +26,21 @@ class Ending(NamedTuple):
 class Beams:
     """Plain tuples, because `advance` is the innermost loop of serving."""
 
-    def __init__(self, task: Task, rules: Rules, repeats: Repeats) -> None:
-        self.task, self._rules, self._repeats = task, rules, repeats
+    def __init__(self, task: Task, constraints: TokenConstraints, repeats: Repeats) -> None:
+        self.task, self._constraints, self._repeats = task, constraints, repeats
         self.steps = 0
-        self.tips: list[Tip] = [(BOS, 0, 0.0)]
-        self._pasts: list[Past] = [((), Reading(), START)]
-        self.endings: list[Ending] = []
+        self.heads: list[BeamHead] = [(BOS, 0, 0.0)]
+        self._pasts: list[Past] = [((), ConstraintState(), START)]
+        self.finished: list[FinishedHypothesis] = []
 
     @property
     def done(self) -> bool:
         strategy = self.task.strategy
-        if not self.tips or len(self.endings) < strategy.width:
-            return not self.tips
+        if not self.heads or len(self.finished) < strategy.width:
+            return not self.heads
         # A full pool of poor replies is no reason to give up a beam that leads them all.
-        return not strategy.refills or strategy.rank(self.tips[0][2], self.steps + 1, True) < max(
-            strategy.rank(total, len(tokens) + 1, True) for tokens, total, _ in self.endings
+        return not strategy.refills or strategy.rank(self.heads[0][2], self.steps + 1, True) < max(
+            strategy.rank(total, len(tokens) + 1, True) for tokens, total, _ in self.finished
         )
 
     def advance(
@@ -50,10 +50,10 @@ class Beams:
 
         Returns False, having changed nothing, if the request would be left without any reply.
         """
-        task, strategy, read = self.task, self.task.strategy, self._rules.advance
+        task, strategy, read = self.task, self.task.strategy, self._constraints.advance
         left, early, refills = task.max_length - self.steps, self.steps < task.min_length, strategy.refills
-        beams = len(self.tips)
-        tips: list[Tip] = []
+        beams = len(self.heads)
+        heads: list[BeamHead] = []
         pasts: list[Past] = []
         for queue in queues:
             places = strategy.width // len(queues)
@@ -61,25 +61,25 @@ class Beams:
                 if (parent := candidate // k) >= beams:  # padding, which a queue has last
                     break
                 token, total = tokens[candidate], totals[candidate]
-                said, reading, pairs = self._pasts[parent]
-                reading, needs = read(reading, token)
+                said, state, pairs = self._pasts[parent]
+                state, needs = read(state, token)
                 if needs >= left or (early and token == EOS):
                     continue
                 longer = self._repeats.advance(pairs, said, token) if strategy.blocks_repeats else pairs
                 if longer is None:
                     continue
                 if token == EOS:
-                    self.endings.append(Ending(said, total, True))
+                    self.finished.append(FinishedHypothesis(said, total, True))
                     if refills:
                         continue
                 elif left == 1:
-                    self.endings.append(Ending((*said, token), total, False))
+                    self.finished.append(FinishedHypothesis((*said, token), total, False))
                 else:
-                    tips.append((token, parent, total))
-                    pasts.append(((*said, token), reading, longer))
+                    heads.append((token, parent, total))
+                    pasts.append(((*said, token), state, longer))
                 if not (places := places - 1):
                     break
-        if not tips and not self.endings:
+        if not heads and not self.finished:
             return False
-        self.tips, self._pasts, self.steps = tips, pasts, self.steps + 1
+        self.heads, self._pasts, self.steps = heads, pasts, self.steps + 1
         return True

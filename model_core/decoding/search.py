@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from model_core.decoding.beams import Beams, Ending
+from model_core.decoding.anti_lm import AntiLM, Opening
+from model_core.decoding.beam_batch import BeamBatch
+from model_core.decoding.beams import Beams, FinishedHypothesis
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.cohort import Cohort
-from model_core.decoding.prior import Opening, Prior
+from model_core.decoding.constraints import TokenConstraints
 from model_core.decoding.repeats import Repeats
-from model_core.decoding.rules import Rules
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
 
@@ -28,16 +28,16 @@ class Searcher:
     """What all searches on one runtime share."""
 
     def __init__(self, runtime: Runtime, block_list: BlockList) -> None:
-        self.runtime, blueprint = runtime, runtime.blueprint
-        self._tokenizer, self._settings = blueprint.tokenizer, blueprint.architecture
-        self.rules = Rules(blueprint.tokenizer, block_list)
-        self.repeats = Repeats(blueprint.tokenizer)
+        self.runtime, spec = runtime, runtime.spec
+        self._tokenizer, self._settings = spec.tokenizer, spec.architecture
+        self.constraints = TokenConstraints(spec.tokenizer, block_list)
+        self.repeats = Repeats(spec.tokenizer)
         self._opening = Opening(runtime)
 
-    def cohort(self, strategy: Strategy) -> Cohort:
-        uses_prior = strategy.prior_steps and self._settings.prior_share
-        prior = Prior(self.runtime, self._opening) if uses_prior else None
-        return Cohort(self.runtime, strategy, prior)
+    def batch(self, strategy: Strategy) -> BeamBatch:
+        uses_anti_lm = strategy.prior_steps and self._settings.prior_share
+        anti_lm = AntiLM(self.runtime, self._opening) if uses_anti_lm else None
+        return BeamBatch(self.runtime, strategy, anti_lm)
 
     def encode(self, tasks: Sequence[Task]) -> State:
         noise = np.array([self._noise(task) for task in tasks]) if self._settings.cvae else None
@@ -49,7 +49,7 @@ class Searcher:
         generator = np.random.default_rng((post, task.seed))
         return task.strategy.latent_scale * generator.standard_normal(self._settings.latent_size)
 
-    def rank(self, strategy: Strategy, endings: Iterable[Ending]) -> list[Hypothesis]:
+    def rank(self, strategy: Strategy, finished: Iterable[FinishedHypothesis]) -> list[Hypothesis]:
         ranked = [
             Hypothesis(
                 self._tokenizer.decode(tokens).strip(),
@@ -57,7 +57,7 @@ class Searcher:
                 tokens,
                 ended,
             )
-            for tokens, total, ended in endings
+            for tokens, total, ended in finished
         ]
         ranked.sort(key=lambda hypothesis: -hypothesis.score)
         if not strategy.merges_duplicates:
@@ -82,30 +82,30 @@ class Search:
 
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
-        self._cohorts: dict[Strategy, Cohort] = {}
+        self._batches: dict[Strategy, BeamBatch] = {}
 
     def __len__(self) -> int:
-        return sum(len(cohort.requests) for cohort in self._cohorts.values())
+        return sum(len(batch.requests) for batch in self._batches.values())
 
     def add(self, tasks: Iterable[Task]) -> None:
         groups = defaultdict(list)
         for task in tasks:
             groups[task.strategy].append(task)
         for strategy, group in groups.items():
-            if strategy not in self._cohorts:
-                self._cohorts[strategy] = self._searcher.cohort(strategy)
-            requests = [Beams(task, self._searcher.rules, self._searcher.repeats) for task in group]
-            self._cohorts[strategy].add(requests, self._searcher.encode(group))
+            if strategy not in self._batches:
+                self._batches[strategy] = self._searcher.batch(strategy)
+            requests = [Beams(task, self._searcher.constraints, self._searcher.repeats) for task in group]
+            self._batches[strategy].add(requests, self._searcher.encode(group))
 
     def drop(self, tasks: Collection[Task]) -> None:
-        for cohort in self._cohorts.values():
-            if not all(kept := [request.task not in tasks for request in cohort.requests]):
-                cohort.keep(kept)
+        for batch in self._batches.values():
+            if not all(kept := [request.task not in tasks for request in batch.requests]):
+                batch.keep(kept)
 
     def step(self) -> list[tuple[Task, list[Hypothesis]]]:
         return [
-            (request.task, self._searcher.rank(strategy, request.endings))
-            for strategy, cohort in self._cohorts.items()
-            if cohort.requests
-            for request in cohort.step()
+            (request.task, self._searcher.rank(strategy, request.finished))
+            for strategy, batch in self._batches.items()
+            if batch.requests
+            for request in batch.step()
         ]

@@ -13,7 +13,7 @@ SPARE = 5
 """Candidates fetched for each beam beyond those that it could use, in place of banned ones."""
 PLAUSIBLE = 0.1
 """The share of the likeliest token's probability below which a token in a reply's opening is fined."""
-FINE = 50.0
+PENALTY = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Strategy:
         best = log_probs[..., :1]
         gain = np.minimum(log_probs - priors, self.largest_gain)
         reward = self.prior_weight * (1 - np.exp(best)) * gain
-        return np.where(log_probs < best + math.log(PLAUSIBLE), -FINE, reward)
+        return np.where(log_probs < best + math.log(PLAUSIBLE), -PENALTY, reward)
 
     def rank(self, total: float, length: int, ended: bool) -> float:
         score = total + self.length_bonus * min(length, self.rewarded_length)

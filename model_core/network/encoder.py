@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from model_core.architecture import Architecture
 
 
-class Sweep(nn.Module):
+class RnnLayer(nn.Module):
     """One layer in one direction: [batch, length, inputs] -> [batch, length, size]."""
 
     def __init__(self, kind: str, inputs: int, size: int) -> None:
@@ -31,9 +31,9 @@ class Encoder(nn.Module):
         self.bidirectional = settings.bidirectional or settings.cvae
         self.size = settings.encoder_size * (2 if self.bidirectional else 1)
         inputs = [settings.embedding_size] + [self.size] * (settings.layers - 1)
-        self.forwards = nn.ModuleList(Sweep(settings.cell, n, settings.encoder_size) for n in inputs)
+        self.forwards = nn.ModuleList(RnnLayer(settings.cell, n, settings.encoder_size) for n in inputs)
         self.backwards = nn.ModuleList(
-            Sweep(settings.cell, n, settings.encoder_size) for n in inputs if self.bidirectional
+            RnnLayer(settings.cell, n, settings.encoder_size) for n in inputs if self.bidirectional
         )
         self.dropout = nn.Dropout(settings.dropout)
 
@@ -49,12 +49,12 @@ class Encoder(nn.Module):
         mirror = ends - counts  # reverses the real tokens, which stay ahead of the padding
         for layer, forwards in enumerate(self.forwards):
             inputs = self.dropout(states)
-            sweeps = [forwards(inputs)]
-            states = sweeps[0]
+            directions = [forwards(inputs)]
+            states = directions[0]
             if self.bidirectional:
-                sweeps.append(self.backwards[layer](_rows(inputs, mirror)))
-                states = torch.cat([sweeps[0], _rows(sweeps[1], mirror)], -1)
-        return states, torch.cat([_rows(sweep, ends - 1)[:, 0] for sweep in sweeps], -1)
+                directions.append(self.backwards[layer](_rows(inputs, mirror)))
+                states = torch.cat([directions[0], _rows(directions[1], mirror)], -1)
+        return states, torch.cat([_rows(direction, ends - 1)[:, 0] for direction in directions], -1)
 
 
 def _rows(states: Tensor, index: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from model_core.architecture import Architecture
-from model_core.network.output import Scored, log_softmax
+from model_core.network.output import SampledSoftmax, log_softmax
 
 
 class Gaussian(NamedTuple):
@@ -48,7 +48,12 @@ class Latent(nn.Module):
         return Gaussian(*self.recognition_network(joined).float().split([self.size] * 2, -1))
 
     def bow_loss(
-        self, z: Tensor, condition: Tensor, target: Tensor, counted: Tensor, scored: Scored | None = None
+        self,
+        z: Tensor,
+        condition: Tensor,
+        target: Tensor,
+        counted: Tensor,
+        scored: SampledSoftmax | None = None,
     ) -> Tensor:
         """-log p(x_bow | z, c) of each row, equation 16, over the tokens of target where `counted` holds."""
         hidden, activation, output = self.bow_network

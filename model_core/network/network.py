@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.network.decoder import Context, Decoder
 from model_core.network.encoder import Encoder
 from model_core.network.latent import Gaussian, Latent
-from model_core.network.output import Readout, Scored, log_softmax
+from model_core.network.output import Readout, SampledSoftmax, log_softmax
 from model_core.network.persona import PersonaEncoder
 from model_core.runtime.interface import IGNORED
 from model_core.tokenizer import BOS, EOS, PAD
@@ -29,17 +29,17 @@ class Losses(NamedTuple):
 class Network(nn.Module):
     """Token tensors are [batch, length], padded at the end with PAD. A persona is [batch, places]."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.blueprint = blueprint
-        settings, personas, vocabulary = blueprint.architecture, blueprint.personas, len(blueprint.tokenizer)
+        self.spec = spec
+        settings, personas, vocabulary = spec.architecture, spec.personas, len(spec.tokenizer)
         self.embedding = nn.Embedding(vocabulary, settings.embedding_size)
         nn.init.normal_(self.embedding.weight, std=0.2)
         self.encoder = Encoder(settings)
         self.persona = PersonaEncoder(settings, personas) if personas.sizes else None
         persona_size = 0 if self.persona is None else self.persona.size
-        fuses, biased = blueprint.insight
-        self.decoder = Decoder(settings, self.encoder.size, persona_size, blueprint.entry, fuses)
+        fuses, biased = spec.insight
+        self.decoder = Decoder(settings, self.encoder.size, persona_size, spec.entry, fuses)
         self.latent, seed_size = None, self.encoder.size
         if settings.cvae:
             self.latent = Latent(settings, self.encoder.size + persona_size, self.encoder.size, vocabulary)
@@ -85,7 +85,9 @@ class Network(nn.Module):
         features: Tensor = self.readout(torch.cat(outputs, 1)[real], bias)[0]
         return features
 
-    def nll(self, context: Context, state: Tensor, target: Tensor, scored: Scored | None = None) -> Tensor:
+    def nll(
+        self, context: Context, state: Tensor, target: Tensor, scored: SampledSoftmax | None = None
+    ) -> Tensor:
         """-log p of each row of target, fed its own tokens: [batch]."""
         real = target != PAD
         features = self.features(context, state, target)
@@ -97,7 +99,7 @@ class Network(nn.Module):
         return tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1)
 
     def forward(
-        self, source: Tensor, persona: Tensor, target: Tensor, scored: Scored | None = None
+        self, source: Tensor, persona: Tensor, target: Tensor, scored: SampledSoftmax | None = None
     ) -> Losses:
         """The training losses. A row of target ends with EOS unless the reply was cut short."""
         context, condition = self.encode(source, persona)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from model_core.architecture import Architecture
 
 
-class Scored(NamedTuple):
+class SampledSoftmax(NamedTuple):
     """The part of a large vocabulary that a training step scores. It holds every target."""
 
     tokens: Tensor  # [n], ascending
@@ -17,7 +17,7 @@ class Scored(NamedTuple):
 
 
 def log_softmax(
-    layer: nn.Module, features: Tensor, targets: Tensor, scored: Scored | None
+    layer: nn.Module, features: Tensor, targets: Tensor, scored: SampledSoftmax | None
 ) -> tuple[Tensor, Tensor]:
     """features [rows, size] -> log-probabilities [rows, n] under a linear layer, and the targets' columns."""
     if scored is None:

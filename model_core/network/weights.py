@@ -5,7 +5,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from model_core.checkpoint import WEIGHTS, Blueprint
+from model_core.checkpoint import WEIGHTS, ModelSpec
 from model_core.errors import PersonaError
 from model_core.network.network import Network
 from model_core.storage import write_file
@@ -19,7 +19,7 @@ def save_weights(network: Network, folder: Path, dtype: torch.dtype = torch.floa
 
 def load_network(folder: Path) -> Network:
     """The network of a run or a bundle, on the CPU, ready to evaluate."""
-    network = Network(Blueprint.load(folder))
+    network = Network(ModelSpec.load(folder))
     if not (folder / WEIGHTS).is_file():
         raise PersonaError(f"{folder} has no {WEIGHTS} yet. Let `persona train` finish, or resume it.")
     try:

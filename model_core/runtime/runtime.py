@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.runtime.interface import Backend, Floats, Ints
 from model_core.tokenizer import BOS, PAD
 
@@ -30,9 +30,9 @@ class Step(NamedTuple):
 
 
 class Runtime:
-    def __init__(self, backend: Backend, blueprint: Blueprint) -> None:
-        self.backend, self.blueprint = backend, blueprint
-        self.vocabulary = len(blueprint.tokenizer)
+    def __init__(self, backend: Backend, spec: ModelSpec) -> None:
+        self.backend, self.spec = backend, spec
+        self.vocabulary = len(spec.tokenizer)
 
     def encode(
         self, sources: Sequence[Sequence[int]], personas: Sequence[Sequence[int]], noise: Floats | None = None
@@ -40,7 +40,7 @@ class Runtime:
         """`noise` [requests, latent size] places a CVAE's z in its prior. Without it, z is the mean."""
         count = len(sources)
         if noise is None:
-            noise = np.zeros((count, self.blueprint.architecture.latent_size))
+            noise = np.zeros((count, self.spec.architecture.latent_size))
         inputs = (pad(sources), np.array(personas, np.int64), noise.astype(np.float32))
         *context, hidden = self.backend.run("encode", inputs)
         return State(

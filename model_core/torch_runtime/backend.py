@@ -42,4 +42,4 @@ class TorchBackend:
 
 def eager_runtime(network: Network, device: str = "cpu") -> Runtime:
     """The network as it stands, in fp32: the reference for every other runtime."""
-    return Runtime(TorchBackend("eager", Graphs(network), device, "fp32"), network.blueprint)
+    return Runtime(TorchBackend("eager", Graphs(network), device, "fp32"), network.spec)

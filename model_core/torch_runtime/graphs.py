@@ -68,15 +68,15 @@ class Graphs(nn.Module):
 @torch.no_grad()
 def example_inputs(graphs: Graphs) -> dict[str, tuple[Tensor, ...]]:
     """Inputs to trace each graph with: 2 requests, 3 beams and 5 source tokens."""
-    blueprint = graphs.network.blueprint
+    spec = graphs.network.spec
 
     def ones(*shape: int) -> Tensor:
         return torch.ones(shape, dtype=torch.long)
 
     encode = (
         ones(2, 5),
-        ones(2, len(blueprint.personas.sizes)),
-        torch.zeros(2, blueprint.architecture.latent_size),
+        ones(2, len(spec.personas.sizes)),
+        torch.zeros(2, spec.architecture.latent_size),
     )
     state = graphs.encode(*encode)
     return {

@@ -48,14 +48,14 @@ class Conversation:
 
     def say(self, post: str) -> Exchange:
         turns = [turn for past in self.exchanges for turn in (past.request["post"], past.reply.response)]
-        read = self.engine.blueprint.architecture.history
+        read = self.engine.spec.architecture.history
         history = {"history": turns[-read:]} if read and turns else {}
         self.exchanges.append(self._ask({"model": self.engine.name, "post": post, **history, **self.fields}))
         return self.exchanges[-1]
 
     def choices(self) -> dict[str, tuple[str, ...]]:
         """The values of each role or attribute of the model."""
-        personas = self.engine.blueprint.personas
+        personas = self.engine.spec.personas
         roles = {role: personas.speakers.labels for role in FIELDS[personas.kind] if role in ROLES}
         return roles | {name: values.labels for name, values in personas.attributes.items()}
 
@@ -76,8 +76,8 @@ class Conversation:
 
     def _assign(self, changes: dict[str, Any], given: str, value: str) -> dict[str, Any]:
         """An attribute goes before a field of the same name, and the current model's before another's."""
-        own = self.engine.blueprint.personas.attributes
-        anyones = [key for engine in self.responder.engines for key in engine.blueprint.personas.attributes]
+        own = self.engine.spec.personas.attributes
+        anyones = [key for engine in self.responder.engines for key in engine.spec.personas.attributes]
         name = _match(given, [*own, *SETTABLE, *anyones])
         if name in own or name not in SETTABLE:
             return changes | {"profile": changes.get("profile", {}) | {name: value or None}}

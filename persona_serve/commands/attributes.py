@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.options import StrategyName
 from persona_serve.locations import locate
 
@@ -22,14 +22,14 @@ def attributes(
     """Measure how often a classifier can tell a profile's attributes from the replies."""
     folders = [locate(name) for name in names]
     for folder in folders:
-        Blueprint.load(folder)  # a wrong path is found before any slow work
+        ModelSpec.load(folder)  # a wrong path is found before any slow work
 
+    from training.attributes.attribute_eval import AttributeEval
     from training.attributes.report import as_record, print_accuracies
-    from training.attributes.trial import Trial
     from training.evaluation.model import open_models
 
     typer.echo("The first time, learning the classifiers can take a few minutes.", err=True)
-    trial = Trial(folders[0], posts)
+    trial = AttributeEval(folders[0], posts)
     rows = [("real replies", trial.on_real(), trial.on_biased(list))]
     others = []
     for place, model in enumerate(open_models(folders)):

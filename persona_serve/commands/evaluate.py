@@ -30,11 +30,11 @@ def evaluate(
     device: Annotated[Device, typer.Option(help="`auto` takes CUDA when it is there.")] = "auto",
 ) -> None:
     """Measure how well models predict real replies, and how varied their own are."""
-    from model_core.checkpoint import MODEL, Blueprint
+    from model_core.checkpoint import MODEL, ModelSpec
     from model_core.storage import write_file
 
     models = [locate(paths[0]), *takewhile(lambda path: (path / MODEL).is_file(), map(locate, paths[1:]))]
-    blueprints = [Blueprint.load(model) for model in models]
+    specs = [ModelSpec.load(model) for model in models]
     data = [Path(path) for path in paths[len(models) :]]
     if not data and (speakers or data_flags):
         raise PersonaError("The flags for reading data need DATA after the models. Add it, or drop them.")
@@ -47,7 +47,7 @@ def evaluate(
     from training.evaluation.page import html_report
 
     if data:
-        sets = [examples.from_files(data, speakers, data_flags, each, max_pairs) for each in blueprints]
+        sets = [examples.from_files(data, speakers, data_flags, each, max_pairs) for each in specs]
     else:
         sets = examples.held_out(models, max_pairs)
     evaluations = [

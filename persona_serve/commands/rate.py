@@ -41,7 +41,7 @@ def write(
     models, searches = list(open_models(folders)), strategy or ["beam"]
     if twice := [name for name, count in Counter(model.name for model in models).items() if count > 1]:
         raise PersonaError(f"{twice[0]} is named twice. Name each model once.")
-    history = max(model.blueprint.architecture.history for model in models)
+    history = max(model.spec.architecture.history for model in models)
     examples = [
         each._replace(turns=each.turns[-history - 1 :]) for each in from_run(first_run(folders), posts)
     ]

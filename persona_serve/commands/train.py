@@ -34,7 +34,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on conversations."""
-    from model_core.checkpoint import Blueprint
+    from model_core.checkpoint import ModelSpec
     from model_core.errors import PersonaError
     from training.config import gather, resolve
 
@@ -46,28 +46,28 @@ def train(
     }
     given = gather(config, assignments or [], flags)
     start = None if init is None else locate(init)
-    base = None if start is None else Blueprint.load(start)
+    base = None if start is None else ModelSpec.load(start)
     if base and not base.plain and model not in (None, base.personas.kind):
         raise PersonaError(f"{init} is a {base.personas.kind} model, and --init keeps that. Drop --model.")
     kind = model or (base.personas.kind if base else None)
     early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
     from training.corpus.prepare import prepare
+    from training.distributed import assemble
     from training.run import train_run
     from training.run_folder import check_is_run, corpus_store
-    from training.team import assemble
 
     check_is_run(out)
-    with assemble(early.training) as team:
-        with team.leader_first():
+    with assemble(early.training) as dist:
+        with dist.leader_first():
             corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
-        if team.leads and base is None and len(corpus.split("train")) < FEW_PAIRS:
+        if dist.leads and base is None and len(corpus.split("train")) < FEW_PAIRS:
             typer.echo(
                 "So few pairs cannot teach a language. For English, add --init demo-speaker.", err=True
             )
         try:
-            train_run(out, corpus, resolve(preset, given, corpus.personas.kind, base), team, start)
+            train_run(out, corpus, resolve(preset, given, corpus.personas.kind, base), dist, start)
         except Interrupted as stop:
-            if team.leads:
+            if dist.leads:
                 typer.echo(stop, err=True)
             raise typer.Exit(stop.exit_status) from None

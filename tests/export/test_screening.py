@@ -6,7 +6,7 @@ from export.bundle import export_bundle
 from export.screen_fitting import find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.network.network import Network
 from model_core.personas import Personas
 from model_core.tokenizer import BOS, EOS, Tokenizer
@@ -63,7 +63,7 @@ def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join("".join(random.choice(list("abcdefghij"), 4)) for _ in range(8)) for _ in range(800)]
     torch.manual_seed(0)
-    network = Network(Blueprint(Architecture(**SIZES), Personas("seq2seq"), Tokenizer.learn(texts, 2200)))
+    network = Network(ModelSpec(Architecture(**SIZES), Personas("seq2seq"), Tokenizer.learn(texts, 2200)))
     network.vocabulary.bias.data = zipf(2200).roll(300)
     export_bundle(write_run(network, tmp_path / "run"), tmp_path / "screened", shortlist=1024)
     responder, plain = Responder(tmp_path / "screened"), Responder(tmp_path / "screened", precision="fp32")

@@ -27,7 +27,7 @@ def searchers(request, tmp_path_factory):
     runtimes = {"eager": eager_runtime(network)}
     for name, choice in RUNTIMES.items():
         runtimes[name] = Runtime(
-            open_backend(folder / "bundle", EngineOptions("cpu", *choice, 1)), network.blueprint
+            open_backend(folder / "bundle", EngineOptions("cpu", *choice, 1)), network.spec
         )
     return {name: Searcher(runtime, BlockList([])) for name, runtime in runtimes.items()}
 
@@ -41,7 +41,7 @@ def mixed_tasks(searcher):
     return [
         Task(
             source(" ".join(rng.choices(words, k=rng.choice([1, 4, 30])))),
-            [rng.randrange(size) for size in searcher.runtime.blueprint.personas.sizes],
+            [rng.randrange(size) for size in searcher.runtime.spec.personas.sizes],
             [Strategy(3), Beam(3), Sample(4)][number % 3],
             rng.randint(3, 9),
             seed=number,
@@ -56,7 +56,7 @@ def texts(found):
 
 @pytest.mark.parametrize("runtime", ["eager", "int8"])
 def test_it_learns_each_personas_reply_to_each_post(searchers, runtime):
-    sizes = searchers[runtime].runtime.blueprint.personas.sizes
+    sizes = searchers[runtime].runtime.spec.personas.sizes
     cases = list(itertools.product(TOPICS, itertools.product(*map(range, sizes))))
     found = searchers[runtime].search([Task(source(post), ids, Strategy(3), 12) for post, ids in cases])
     assert [ranked[0].text for ranked in found] == [reply_to(*case) for case in cases]

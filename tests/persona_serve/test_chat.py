@@ -45,7 +45,7 @@ def test_the_speaker_option_chooses_the_model_and_turns_become_history(chat, res
     )
     reply = responder.respond(SOUP, speaker="Bo").response
     assert re.fullmatch(rf"bo> {re.escape(reply)}  \(\d+ ms\)", first)
-    read = responder.engines[1].blueprint.architecture.history
+    read = responder.engines[1].spec.architecture.history
     assert copied(curl) == {
         "model": "toy-speaker",
         "post": BOAT,

@@ -15,7 +15,7 @@ def test_each_group_of_words_ends_with_its_share_of_the_validation_split():
         network.vocabulary.bias.fill_(-60)[[EOS, 280, 281, 282]] = torch.tensor(
             [0.5, 0.4997, 2e-4, 1e-4]
         ).log()
-    counts = np.zeros(len(network.blueprint.tokenizer))
+    counts = np.zeros(len(network.spec.tokenizer))
     counts[[EOS, 280, 281, 282]] = 900, 100, 3, 2
     # One reply: 280 three times, the rare 281 once, and the end marker.
     calibrate(

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from recipes import liang, tables, zheng
 from recipes.zheng_data import profiles, write_corpus
 from tests.toy import SIZES
@@ -89,7 +89,7 @@ def test_unseen_speakers_are_in_no_conversation_that_is_trained_on(chats):
 def test_zhengs_recipe_gives_every_table(chats, monkeypatch):
     monkeypatch.setattr(accuracy, "HALVES", 2)
     text = zheng.recipe(Namespace(data=chats, out=chats / "out", set=TINY, rows=["seq2seq", "age-glba"]))
-    assert list(Blueprint.load(chats / "out" / "age-glba").personas.attributes) == ["age"]
+    assert list(ModelSpec.load(chats / "out" / "age-glba").personas.attributes) == ["age"]
     table_2 = text.split("## Table 2, `paper`")[1].split("##")[0]
     rows = {name: cells for name, *cells in (line[2:-2].split(" | ") for line in table_2.split("\n")[4:-2])}
     assert list(rows) == ["seq2seq", "age-glba", "attention-pab"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import Personas
 from tests.toy import tokenizer
@@ -95,7 +95,7 @@ def test_paper_has_each_models_published_sizes(kind, cvae, expected):
 
 
 def test_init_keeps_the_architecture_and_lowers_the_rate():
-    base = Blueprint(Architecture(layers=3, cvae=True), Personas("seq2seq"), tokenizer())
+    base = ModelSpec(Architecture(layers=3, cvae=True), Personas("seq2seq"), tokenizer())
     found = config("network.history=0", base=base)
     assert found.network == Architecture(layers=3, cvae=True, history=0)
     assert found.training.learning_rate == pytest.approx(0.024 / 3)
@@ -106,7 +106,7 @@ def test_init_keeps_the_architecture_and_lowers_the_rate():
 
 
 def test_init_from_a_one_way_encoder_cannot_add_a_latent():
-    base = Blueprint(Architecture(bidirectional=False), Personas("seq2seq"), tokenizer())
+    base = ModelSpec(Architecture(bidirectional=False), Personas("seq2seq"), tokenizer())
     assert config("network.fusion=average", base=base).network.fusion == "average"
     with pytest.raises(PersonaError, match="both directions"):
         config("network.cvae=true", base=base)

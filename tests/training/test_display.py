@@ -1,8 +1,8 @@
 from training import display
 from training.display import Display
-from training.schedule import State
+from training.schedule import TrainingState
 
-STATE = State(step=7, tokens=9000, seconds=30, recent_nll=8, recent_tokens=2)
+STATE = TrainingState(step=7, tokens=9000, seconds=30, recent_nll=8, recent_tokens=2)
 
 
 def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):

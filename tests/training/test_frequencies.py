@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from model_core.network.output import Scored
+from model_core.network.output import SampledSoftmax
 from model_core.tokenizer import EOS, PAD
 from tests.toy import make_network
 from training.frequencies import TokenSampler
@@ -35,7 +35,7 @@ def test_leaving_out_impossible_tokens_changes_no_loss():
     for layer in (network.vocabulary, network.latent.bow_network[-1]):
         layer.bias.fill_(-80)[kept] = torch.arange(6.0)
     losses = []
-    for scored in (None, Scored(kept, torch.zeros(6))):
+    for scored in (None, SampledSoftmax(kept, torch.zeros(6))):
         torch.manual_seed(0)
         losses.append(network(*inputs, target, scored))
     torch.testing.assert_close(*losses)

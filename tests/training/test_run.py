@@ -12,17 +12,17 @@ from filelock import FileLock
 from matplotlib.image import imread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.network.weights import load_network
 from model_core.tokenizer import SEP
 from tests.toy import TOPICS
 from tests.training.runs import CAST, QUICK, TINY, contents, metrics, persona, train, write_talk
 from training import learner, loop
+from training.distributed import Distributed
 from training.evaluation.examples import Example
 from training.evaluation.model import Model
 from training.run_folder import corpus_of
-from training.team import Team
 from training.validation import Validation
 
 
@@ -50,7 +50,9 @@ def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path):
     run = train(data, tmp_path / "run", *flags, "--set=training.patience=3")
     losses = [record["valid_loss"] for record in metrics(run)]
     assert losses.index(min(losses)) == len(losses) - 4 < 100
-    validation = Validation(load_network(run), corpus_of(run).split("valid"), 99, Team(torch.device("cpu")))
+    validation = Validation(
+        load_network(run), corpus_of(run).split("valid"), 99, Distributed(torch.device("cpu"))
+    )
     assert validation.measure()["valid_loss"] == pytest.approx(min(losses))
 
 
@@ -75,7 +77,7 @@ def test_the_data_or_the_flag_decides_the_model(talk, tmp_path, kind):
     (tmp_path / "speakers.csv").write_text("speaker,mood\nAda,glad\nBo,sad\nCy,glad\n")
     flag = f"--speakers={tmp_path / 'speakers.csv'}" if kind == "profile" else "--model=seq2seq"
     run = train(talk, tmp_path / "run", flag, "--cvae", *QUICK)
-    assert Blueprint.load(run).personas.kind == kind
+    assert ModelSpec.load(run).personas.kind == kind
     figures = json.loads(persona("evaluate", run, "--json", "--samples=2").stdout)
     assert (figures["wrong_persona"] is None) == (kind == "seq2seq")
 
@@ -142,7 +144,7 @@ def test_init_learns_a_new_speaker_and_keeps_ids_and_tokenizer(trained_run, tmp_
     data = write_talk(tmp_path / "new.csv", {"Dee": "Listen:"}, conversations=40)
     flags = ["--epochs=2", "--set=training.learning_rate=0.003"]
     tuned = train(data, tmp_path / "tuned", "--init", trained_run, *flags)
-    old, new = Blueprint.load(trained_run), Blueprint.load(tuned)
+    old, new = ModelSpec.load(trained_run), ModelSpec.load(tuned)
     assert new.personas.speakers.labels == (*old.personas.speakers.labels, "Dee")
     assert new.tokenizer.model == old.tokenizer.model
     assert answer(tuned, "How is the soup?", "Dee").startswith("Listen: the soup")

@@ -1,6 +1,6 @@
 import pytest
 
-from training.schedule import State, kl_weight, learning_rate, progress
+from training.schedule import TrainingState, kl_weight, learning_rate, progress
 from training.settings import TrainingSettings
 
 SETTINGS = TrainingSettings(epochs=4, max_tokens=1000, max_minutes=2, learning_rate=1.0)
@@ -9,10 +9,10 @@ SETTINGS = TrainingSettings(epochs=4, max_tokens=1000, max_minutes=2, learning_r
 @pytest.mark.parametrize(
     ("state", "done"),
     [
-        (State(pairs=20, tokens=100, seconds=12), 0.5),
-        (State(pairs=4, tokens=700, seconds=12), 0.7),
-        (State(pairs=4, tokens=100, seconds=108), 0.9),
-        (State(pairs=4, tokens=100, seconds=500), 1.0),
+        (TrainingState(pairs=20, tokens=100, seconds=12), 0.5),
+        (TrainingState(pairs=4, tokens=700, seconds=12), 0.7),
+        (TrainingState(pairs=4, tokens=100, seconds=108), 0.9),
+        (TrainingState(pairs=4, tokens=100, seconds=500), 1.0),
     ],
 )
 def test_progress_follows_the_nearest_limit(state, done):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import OTHER, fold
 from model_core.storage import write_file
@@ -42,15 +42,15 @@ def draw_groups(rows: Indices, count: int, random: np.random.Generator) -> Indic
 class Classifiers:
     """The classes are an attribute's values but `other`. The attributes share all layers but the last."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         named = {
             fold(key): [label for label in values.labels if fold(label) != OTHER]
-            for key, values in blueprint.personas.attributes.items()
+            for key, values in spec.personas.attributes.items()
         }
         self.classes = {key: labels for key, labels in named.items() if len(labels) > 1}
         if not self.classes:
             raise PersonaError("The first run must be a profile model, with an attribute of several values.")
-        self._tokenizer = blueprint.tokenizer
+        self._tokenizer = spec.tokenizer
         torch.manual_seed(0)
         self._network = Rcnn(len(self._tokenizer), [len(labels) for labels in self.classes.values()])
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from training.attributes.trial import Accuracies
+from training.attributes.attribute_eval import Accuracies
 from training.evaluation.tables import cell, print_rows
 
 Row = tuple[str, Accuracies, Accuracies]  # a model's name, unbiased and biased

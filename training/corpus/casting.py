@@ -8,8 +8,8 @@ import numpy as np
 
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import FIELDS, NOT_GIVEN, Choices, Kind, Personas, fold
-from training.corpus.choices import Rules, choose, without_zero_fraction
-from training.corpus.transcript import Ints, Voice
+from training.corpus.choices import LabelRules, choose, without_zero_fraction
+from training.corpus.transcript import Ints, SpeakerRecord
 from training.data_settings import DataSettings
 from training.readers.source import Attributes
 
@@ -19,7 +19,7 @@ PAIRS_PER_REPLY = 500
 
 
 @dataclass(frozen=True)
-class Cast:
+class SpeakerTable:
     """Each voice's speaker and attribute values, after merging. "" is not given."""
 
     speakers: list[str]
@@ -28,7 +28,9 @@ class Cast:
     """For `speaker` or an attribute, the new name of each folded old one."""
 
 
-def cast_voices(voices: Sequence[Voice], table: Mapping[str, Attributes], settings: DataSettings) -> Cast:
+def speaker_table(
+    voices: Sequence[SpeakerRecord], table: Mapping[str, Attributes], settings: DataSettings
+) -> SpeakerTable:
     columns = _attribute_columns(voices, table)
     keys = [_key(name, list(columns), "--attributes") for name in settings.attributes if name.strip()]
     merges = {
@@ -36,12 +38,14 @@ def cast_voices(voices: Sequence[Voice], table: Mapping[str, Attributes], settin
         for key, names in settings.merges.items()
     }
     speakers = _merged([speaker for speaker, _ in voices], merges.get(SPEAKER, {}))
-    return Cast(
+    return SpeakerTable(
         speakers, {key: _merged(columns[key], merges.get(key, {})) for key in keys or columns}, merges
     )
 
 
-def _attribute_columns(voices: Sequence[Voice], table: Mapping[str, Attributes]) -> dict[str, list[str]]:
+def _attribute_columns(
+    voices: Sequence[SpeakerRecord], table: Mapping[str, Attributes]
+) -> dict[str, list[str]]:
     """Join the speakers table to the voices. Where both give a value, the line's own wins."""
     spelled: dict[str, str] = {}
     columns: dict[str, list[str]] = {}
@@ -69,7 +73,12 @@ def _key(name: str, keys: Sequence[str], setting: str) -> str:
 
 
 def choose_personas(
-    cast: Cast, replier: Ints, poster: Ints, settings: DataSettings, kind: Kind | None, base: Personas | None
+    cast: SpeakerTable,
+    replier: Ints,
+    poster: Ints,
+    settings: DataSettings,
+    kind: Kind | None,
+    base: Personas | None,
 ) -> Personas:
     """The personas for pairs with these voices."""
     if base is None:
@@ -86,11 +95,11 @@ def choose_personas(
     counts = tally(cast.speakers, replier)
     if base.kind == "speaker-addressee":  # someone who is often answered needs an id too
         counts |= tally(cast.speakers, poster)
-    rules = Rules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
+    rules = LabelRules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
     return Personas(base.kind, choose(counts, rules, base.speakers))
 
 
-def _suitable_kind(cast: Cast, poster: Ints) -> Kind:
+def _suitable_kind(cast: SpeakerTable, poster: Ints) -> Kind:
     if cast.attributes:
         return "profile"
     return (
@@ -103,19 +112,19 @@ def _suitable_kind(cast: Cast, poster: Ints) -> Kind:
 
 
 def _attributes(
-    cast: Cast, replier: Ints, settings: DataSettings, least: int, base: Personas
+    cast: SpeakerTable, replier: Ints, settings: DataSettings, least: int, base: Personas
 ) -> dict[str, Choices]:
     edges = {_key(key, list(cast.attributes), "data.edges"): value for key, value in settings.edges.items()}
     attributes = {}
     for key, (column, known) in _profile_columns(cast, base).items():
         merges = cast.merges.get(column, {})
-        rules = Rules(key, settings.max_values, least, merges, edges.get(column, ()), settings.buckets)
+        rules = LabelRules(key, settings.max_values, least, merges, edges.get(column, ()), settings.buckets)
         counts = tally(cast.attributes[column], replier) if column in cast.attributes else {}
         attributes[key] = choose(counts, rules, known)
     return attributes
 
 
-def _profile_columns(cast: Cast, base: Personas) -> dict[str, tuple[str, Choices]]:
+def _profile_columns(cast: SpeakerTable, base: Personas) -> dict[str, tuple[str, Choices]]:
     """For each attribute of the model, its name in the data and the values that it has already."""
     if not base.attributes:
         if not cast.attributes:
@@ -140,7 +149,7 @@ def tally(values: Sequence[str], voices: Ints) -> Counter[str]:
     return counts
 
 
-def persona_rows(cast: Cast, personas: Personas, replier: Ints, poster: Ints) -> Ints:
+def persona_rows(cast: SpeakerTable, personas: Personas, replier: Ints, poster: Ints) -> Ints:
     """The ids [pairs, places] for pairs with these voices."""
     if personas.kind == "profile":
         columns = {fold(key): values for key, values in cast.attributes.items()}

@@ -18,7 +18,7 @@ FEW_NUMBERS = 12
 
 
 @dataclass(frozen=True)
-class Rules:
+class LabelRules:
     name: str
     most: int
     least_replies: int
@@ -28,7 +28,7 @@ class Rules:
     """0 for names, which are never numbers."""
 
 
-def choose(counts: Mapping[str, int], rules: Rules, base: Choices) -> Choices:
+def choose(counts: Mapping[str, int], rules: LabelRules, base: Choices) -> Choices:
     """Extend `base` so that it finds every value, given the number of replies of each spelling."""
     if not base.labels:
         base = _buckets(sorted(set(rules.edges)) or _quantiles(counts, rules))
@@ -60,7 +60,7 @@ def by_commonest_spelling(counts: Mapping[str, int]) -> list[tuple[str, int]]:
     return sorted(totals.items(), key=lambda item: (-item[1], fold(item[0])))
 
 
-def _quantiles(counts: Mapping[str, int], rules: Rules) -> list[float]:
+def _quantiles(counts: Mapping[str, int], rules: LabelRules) -> list[float]:
     """Edges that share the replies out evenly, if the values are mostly numbers, and many."""
     numbers = [(number, n) for value, n in counts.items() if (number := _number(value)) is not None]
     commas, buckets = [value for value in counts if WITH_COMMA.fullmatch(value)], rules.buckets

@@ -10,7 +10,7 @@ import numpy as np
 
 from model_core.errors import PersonaError
 from model_core.personas import Kind, Personas, fold
-from training.corpus.casting import Cast, cast_voices, choose_personas, persona_rows
+from training.corpus.casting import SpeakerTable, choose_personas, persona_rows, speaker_table
 from training.corpus.split import shuffle_keys
 from training.corpus.transcript import Ints, Transcript
 from training.data_settings import DataSettings
@@ -25,7 +25,7 @@ class Pairing:
     transcript: Transcript
     sources: list[Source]
     dropped: Dropped
-    cast: Cast
+    cast: SpeakerTable
     personas: Personas
     parents: Ints
     """For each turn, the one that it answers."""
@@ -70,13 +70,13 @@ def read_pairs(
         yield Pairing(transcript, sources, dropped, cast, personas, parents, replies, persona, keys)
 
 
-def _cast(transcript: Transcript, speakers: Source | None, settings: DataSettings) -> Cast:
+def _cast(transcript: Transcript, speakers: Source | None, settings: DataSettings) -> SpeakerTable:
     voices = list(transcript.voices)
     table = read_speakers(speakers, {fold(name) for name, _ in voices} - {""}) if speakers else {}
-    return cast_voices(voices, table, settings)
+    return speaker_table(voices, table, settings)
 
 
-def _replies(transcript: Transcript, parents: Ints, cast: Cast, settings: DataSettings) -> Ints:
+def _replies(transcript: Transcript, parents: Ints, cast: SpeakerTable, settings: DataSettings) -> Ints:
     replies = np.flatnonzero(parents != NOBODY)
     alone = transcript.length > 0
     alone[replies] = alone[parents[replies]] = False

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.personas import Kind
 from model_core.storage import staged_folder
 from model_core.tokenizer import Tokenizer
@@ -39,7 +39,7 @@ def prepare(
     settings: DataSettings,
     kind: Kind | None,
     store: Path,
-    base: Blueprint | None = None,
+    base: ModelSpec | None = None,
 ) -> Corpus:
     """With `base`, the corpus keeps that model's tokenizer and ids, and appends new speakers and values."""
     fingerprint = _fingerprint(data_files(paths, speakers), speakers, settings, kind, base)
@@ -69,7 +69,7 @@ def _fingerprint(
     speakers: Path | None,
     settings: DataSettings,
     kind: Kind | None,
-    base: Blueprint | None,
+    base: ModelSpec | None,
 ) -> str:
     model = base and [asdict(base.personas), hashlib.sha256(base.tokenizer.model).hexdigest()]
     tables = [speakers, *map(speakers_file, paths)]

@@ -14,7 +14,7 @@ from training.readers.source import NOBODY, PREVIOUS, Attributes, Source, Turn
 
 Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
-Voice = tuple[str, Attributes]
+SpeakerRecord = tuple[str, Attributes]
 
 CHUNK_TURNS = 50_000
 CHUNK_CHARACTERS = 4_000_000
@@ -25,7 +25,7 @@ class Transcript:
     """Each array has one entry for each turn, in the order of reading."""
 
     def __init__(self, spool: IO[bytes]) -> None:
-        self.voices: dict[Voice, int] = {}
+        self.voices: dict[SpeakerRecord, int] = {}
         """A number for each distinct speaker, as spelled, with the attributes that their line gave."""
         self._spool = spool
         self._chunks = 0

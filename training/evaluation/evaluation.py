@@ -26,7 +26,7 @@ class Evaluation:
 
 
 def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> Evaluation:
-    blueprint, backend = model.blueprint, model.runtime.backend
+    spec, backend = model.spec, model.runtime.backend
     true = Predictions(model, examples)
     figures = likelihood_figures(true, samples) | mismatch_figures(true)
     asked = [examples[row] for row in sample(len(examples), GENERATED)]
@@ -34,10 +34,10 @@ def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> E
     figures |= variety_figures(replies)
     notes = []
     if (corpus := corpus_of(model.folder)) is not None:
-        figures |= copy_figures(blueprint.tokenizer.encode_many(replies), corpus.split("train"))
+        figures |= copy_figures(spec.tokenizer.encode_many(replies), corpus.split("train"))
     else:
         notes.append("its training data is not at hand, so copies were not counted")
-    if blueprint.architecture.cvae:
+    if spec.architecture.cvae:
         source = "its prior" if model.network is None else "its recognition network, importance-weighted"
         notes.append(f"its perplexity is an upper bound, by {samples} draws from {source}")
     if strangers := sum(pair.unknown for pair in true.pairs):

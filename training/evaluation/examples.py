@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import FIELDS, NOT_GIVEN, Choices, Personas, fold
 from model_core.request import MAX_CHARACTERS, MAX_TURNS
@@ -48,29 +48,29 @@ def first_run(models: Sequence[Path]) -> Path:
 
 def from_run(run: Path, most: int) -> list[Example]:
     """Up to `most` pairs, spread over the run's test split."""
-    blueprint = Blueprint.load(run)
-    history = max(MAX_TURNS, blueprint.architecture.history)
-    return from_pairs(blueprint, Pairs.load(run / TEST_SPLIT), most, history)
+    spec = ModelSpec.load(run)
+    history = max(MAX_TURNS, spec.architecture.history)
+    return from_pairs(spec, Pairs.load(run / TEST_SPLIT), most, history)
 
 
-def from_pairs(blueprint: Blueprint, pairs: Pairs, most: int, history: int) -> list[Example]:
-    decode, examples = blueprint.tokenizer.decode, []
+def from_pairs(spec: ModelSpec, pairs: Pairs, most: int, history: int) -> list[Example]:
+    decode, examples = spec.tokenizer.decode, []
     for index in sample(len(pairs), most):
         turns, ids, reply = pairs.example(index, history)
-        examples.append(Example(list(map(decode, turns)), _labels(blueprint.personas, ids), decode(reply)))
+        examples.append(Example(list(map(decode, turns)), _labels(spec.personas, ids), decode(reply)))
     return _within_limit(examples)
 
 
 def from_files(
-    paths: Sequence[Path], speakers: Path | None, flags: Mapping[str, Any], blueprint: Blueprint, most: int
+    paths: Sequence[Path], speakers: Path | None, flags: Mapping[str, Any], spec: ModelSpec, most: int
 ) -> list[Example]:
     """Up to `most` pairs, spread over all of the files. `flags` are fields of DataSettings."""
-    settings = replace(DataSettings(attributes=tuple(blueprint.personas.attributes)), **flags)
-    with read_pairs(paths, speakers, settings, base=blueprint.personas) as pairing:
+    settings = replace(DataSettings(attributes=tuple(spec.personas.attributes)), **flags)
+    with read_pairs(paths, speakers, settings, base=spec.personas) as pairing:
         chosen = sample(len(pairing.replies), most)
         chains = [[turn] for turn in pairing.replies[chosen].tolist()]
         for chain in chains:
-            while len(chain) < blueprint.architecture.history + 2 and pairing.parents[chain[0]] >= 0:
+            while len(chain) < spec.architecture.history + 2 and pairing.parents[chain[0]] >= 0:
                 chain.insert(0, int(pairing.parents[chain[0]]))
         texts = iter(pairing.transcript.texts(np.concatenate(chains)))
     examples = []
@@ -80,13 +80,13 @@ def from_files(
     return _within_limit(examples)
 
 
-def encode(example: Example, blueprint: Blueprint) -> Encoded:
+def encode(example: Example, spec: ModelSpec) -> Encoded:
     """A speaker or value that the model does not know counts as not given."""
-    tokens, settings = blueprint.tokenizer.encode, blueprint.architecture
+    tokens, settings = spec.tokenizer.encode, spec.architecture
     source, _ = join_turns([tokens(turn) for turn in example.turns[-settings.history - 1 :]], settings.window)
     ids = [
         choices.find(example.persona[place]) if place in example.persona else NOT_GIVEN
-        for place, choices in _places(blueprint.personas).items()
+        for place, choices in _places(spec.personas).items()
     ]
     persona = tuple(id_ or NOT_GIVEN for id_ in ids)
     return Encoded(source, persona, [*tokens(example.reply), EOS], None in ids)

@@ -39,7 +39,7 @@ def nll(runtime: Runtime, pairs: Sequence[Encoded], noise: Values | None = None)
 
 def nll_from_prior(runtime: Runtime, pairs: Sequence[Encoded], samples: int) -> Values:
     """-log mean p(reply | z) over z from the prior: all that a CVAE's served graphs can tell."""
-    shape = (samples, len(pairs), runtime.blueprint.architecture.latent_size)
+    shape = (samples, len(pairs), runtime.spec.architecture.latent_size)
     draws = np.random.default_rng(0).standard_normal(shape)
     return -_log_mean_exp(np.stack([-nll(runtime, pairs, noise) for noise in draws]))
 

@@ -14,8 +14,8 @@ from model_core.network.weights import load_network
 from model_core.options import Device, EngineOptions
 from model_core.request import parse_request
 from model_core.torch_runtime.backend import eager_runtime
+from training.distributed import choose_device
 from training.evaluation.examples import Example, encode
-from training.team import choose_device
 
 BATCH = 64
 
@@ -33,15 +33,15 @@ class Model:
         else:
             runtime = eager_runtime(self.network, choose_device(device).type)
             self._searcher = Searcher(runtime, BlockList.read(None, None))
-        self.runtime, self.blueprint = self._searcher.runtime, self._searcher.runtime.blueprint
+        self.runtime, self.spec = self._searcher.runtime, self._searcher.runtime.spec
         self._replies: dict[Asked, str] = {}
 
     def answer(self, examples: Sequence[Example], strategy: str = "beam") -> list[Example]:
         """The examples with the replies that requests would get. What the model sees alike is asked once."""
-        pairs = (encode(example, self.blueprint) for example in examples)
+        pairs = (encode(example, self.spec) for example in examples)
         asked = [(strategy, tuple(pair.source), pair.persona) for pair in pairs]
         new = sorted(set(asked) - self._replies.keys(), key=lambda each: (len(each[1]), each))
-        usual = make_job(parse_request({"post": ".", "strategy": strategy, "seed": 0}), self.blueprint, "")
+        usual = make_job(parse_request({"post": ".", "strategy": strategy, "seed": 0}), self.spec, "")
         for at in range(0, len(new), BATCH):
             batch = new[at : at + BATCH]
             tasks = [replace(usual.task, source=source, persona=persona) for _, source, persona in batch]

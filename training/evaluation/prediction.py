@@ -17,7 +17,7 @@ class Predictions:
     """Examples as one model sees them."""
 
     def __init__(self, model: Model, examples: Sequence[Example]) -> None:
-        self.model, self.pairs = model, [encode(example, model.blueprint) for example in examples]
+        self.model, self.pairs = model, [encode(example, model.spec) for example in examples]
         self.tokens = np.array([len(pair.target) for pair in self.pairs], float)
         self.characters = np.array([len(example.reply) for example in examples], float)
 
@@ -29,7 +29,7 @@ class Predictions:
 
 def likelihood_figures(true: Predictions, samples: int = 1) -> dict[str, Estimate]:
     model, pairs, tokens, characters = true.model, true.pairs, true.tokens, true.characters
-    if not model.blueprint.architecture.cvae:
+    if not model.spec.architecture.cvae:
         return true_figures(true.nats, tokens, characters) | paper_figures(true.nats, tokens)
     if model.network is None:  # a bundle, whose served graphs have no recognition network
         return true_figures(nll_from_prior(model.runtime, pairs, samples), tokens, characters)
@@ -43,7 +43,7 @@ def mismatch_figures(true: Predictions) -> dict[str, Estimate]:
     runtime, pairs, tokens, plain = true.model.runtime, true.pairs, true.tokens, true.nats
     figures = {}
     # A speaker-addressee pair needs another speaker: a change of addressee alone is hardly a wrong persona.
-    places = None if runtime.blueprint.personas.kind == "profile" else 1
+    places = None if runtime.spec.personas.kind == "profile" else 1
     if (others := unlike([pair.persona[:places] for pair in pairs])) is not None:
         wrong = [pair._replace(persona=pairs[row].persona) for pair, row in zip(pairs, others, strict=True)]
         figures["wrong_persona"] = perplexity_rise(nll(runtime, wrong) - plain, tokens)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
 from model_core.personas import Personas
@@ -46,5 +46,5 @@ class TableBackend:
 
 
 def searcher(probabilities, blocked=(), **architecture):
-    blueprint = Blueprint(Architecture(**architecture), Personas("seq2seq"), tokenizer())
-    return Searcher(Runtime(TableBackend(probabilities), blueprint), BlockList(blocked))
+    spec = ModelSpec(Architecture(**architecture), Personas("seq2seq"), tokenizer())
+    return Searcher(Runtime(TableBackend(probabilities), spec), BlockList(blocked))

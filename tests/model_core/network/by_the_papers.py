@@ -16,7 +16,7 @@ def softmax(x):
 class ByThePapers:
     def __init__(self, network):
         self.w = {name: value.double().numpy() for name, value in network.state_dict().items()}
-        self.settings, self.kind = network.blueprint.architecture, network.blueprint.personas.kind
+        self.settings, self.kind = network.spec.architecture, network.spec.personas.kind
         default = {"seq2seq": None, "profile": "pab"}.get(self.kind, "input")
         self.entry = default if self.settings.entry == "auto" else self.settings.entry
 

@@ -22,7 +22,7 @@ def test_a_padded_batch_has_the_losses_that_the_papers_equations_give_each_pair(
             weight.normal_(0, 0.3)
     posts = [[270, 280, 265, 290, EOS], [EOS], [300, 270, EOS]]
     replies = [[275, EOS], [281, 282, 283, 281, EOS], [290, 291, 292]]
-    personas = [ids[: len(network.blueprint.personas.sizes)] for ids in ([1, 2], [0, 1], [2, 0])]
+    personas = [ids[: len(network.spec.personas.sizes)] for ids in ([1, 2], [0, 1], [2, 0])]
     torch.manual_seed(1)
     losses = network(
         torch.from_numpy(pad(posts)), torch.tensor(personas).long(), torch.from_numpy(pad(replies))

@@ -25,7 +25,7 @@ def folder(request):
 def difference(folder, backend):
     torch.manual_seed(0)
     network = load_network(folder)
-    return Reference(network).check(Runtime(backend, network.blueprint))
+    return Reference(network).check(Runtime(backend, network.spec))
 
 
 def script(folder):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model_core.architecture import Architecture
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.tokenizer import EOS, PAD, SEP, Tokenizer
 from tests.training.readers.reading import write
@@ -134,7 +134,7 @@ def test_a_damaged_corpus_says_what_to_delete(tmp_path):
 
 
 def test_a_base_gives_its_tokenizer_and_ids(corpus, tmp_path):
-    base = Blueprint(Architecture(), corpus.personas, corpus.tokenizer)
+    base = ModelSpec(Architecture(), corpus.personas, corpus.tokenizer)
     path = table(tmp_path, [(chat, turn, "new " + text) for chat, turn, text in ROWS], ("Cy", "ada"))
     grown = prepare([path], None, DataSettings(), None, tmp_path / "store", base)
     assert grown.tokenizer.model == corpus.tokenizer.model

@@ -42,7 +42,7 @@ def test_perplexities_of_a_model_with_known_probabilities(tmp_path):
     network = make_network(tie_embeddings=False)
     network.vocabulary.weight.zero_()
     network.vocabulary.bias.fill_(-60)
-    the, soup = network.blueprint.tokenizer.encode("the soup")
+    the, soup = network.spec.tokenizer.encode("the soup")
     network.vocabulary.bias[[the, soup, EOS]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
     # The replies cost 1 + 2 + 1 + 2 = 6 bits and 1 + 2 = 3 bits; they have 3 words and 1.
     examples = [Example(["Hi"], {}, reply) for reply in ("the soup the", "the")]

@@ -7,8 +7,8 @@ import pytest
 
 from model_core.errors import PersonaError
 from tests.training.runs import persona, train, write_talk
+from training.attributes.attribute_eval import CLASSIFIERS, AttributeEval
 from training.attributes.classifiers import Classifiers
-from training.attributes.trial import CLASSIFIERS, Trial
 from training.run_folder import corpus_of
 
 
@@ -35,14 +35,14 @@ def test_classifiers_learn_once_and_from_the_training_split_alone(profile_run, t
     (file := corpus_of(run).folder / CLASSIFIERS).unlink(missing_ok=True)
     taught = []
     monkeypatch.setattr(Classifiers, "learn", lambda _, examples: taught.append(examples))
-    Trial(run, 20), Trial(run, 20)
+    AttributeEval(run, 20), AttributeEval(run, 20)
     pairs, decode = corpus_of(run).split("train"), corpus_of(run).tokenizer.decode
     assert [[each.reply for each in examples] for examples in taught] == [
         [decode(pairs.example(row, 0)[2]) for row in range(len(pairs))]
     ]
     file.write_bytes(b"torn")
     with pytest.raises(PersonaError, match="damaged"):
-        Trial(run, 20)
+        AttributeEval(run, 20)
 
 
 def test_the_first_model_must_be_a_profile_run(trained_run, profile_bundle):

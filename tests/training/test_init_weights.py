@@ -2,29 +2,29 @@ import numpy as np
 import pytest
 import torch
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from tests.toy import VARIANTS, make_network
 from training.corpus.corpus import Pairs
-from training.first_weights import first_network
+from training.init_weights import init_network
 from training.run_folder import corpus_of
 
 SHAPE = ("cell", "layers", "bidirectional", "tie_embeddings")
 
 
 def test_a_network_starts_at_the_token_frequencies(trained_run):
-    blueprint, pairs = Blueprint.load(trained_run), corpus_of(trained_run).split("train")
-    tokens = pairs.arrays(range(len(pairs)), blueprint.architecture)[2].ravel().tolist()
-    word = blueprint.tokenizer.encode("is")[0]
-    share = first_network(blueprint, pairs).vocabulary.bias.exp()[word].item()
+    spec, pairs = ModelSpec.load(trained_run), corpus_of(trained_run).split("train")
+    tokens = pairs.arrays(range(len(pairs)), spec.architecture)[2].ravel().tolist()
+    word = spec.tokenizer.encode("is")[0]
+    share = init_network(spec, pairs).vocabulary.bias.exp()[word].item()
     assert share == pytest.approx(tokens.count(word) / (len(tokens) - tokens.count(0)), rel=0.06)
 
 
 @pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
 def test_any_model_grown_from_seq2seq_starts_by_predicting_the_same(variant, few_pairs):
     base = make_network("seq2seq", **{key: variant[key] for key in SHAPE if key in variant})
-    grown = first_network(make_network(**variant).blueprint, few_pairs, base).eval()
+    grown = init_network(make_network(**variant).spec, few_pairs, base).eval()
     source, target = torch.tensor([[270, 271, 2]]), torch.tensor([[280, 281, 2]])
-    persona = torch.ones(1, len(grown.blueprint.personas.sizes), dtype=torch.long)
+    persona = torch.ones(1, len(grown.spec.personas.sizes), dtype=torch.long)
     torch.testing.assert_close(grown(source, persona, target).nll, base(source, persona[:, :0], target).nll)
 
 

@@ -26,12 +26,12 @@ def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatc
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
-    command = [*launch, "-m", "persona_serve", "train", data, "--out", tmp_path / "team", *TINY, *flags]
+    command = [*launch, "-m", "persona_serve", "train", data, "--out", tmp_path / "together", *TINY, *flags]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("2 x cpu") == 1
-    for one, two in zip(metrics(alone), metrics(tmp_path / "team"), strict=True):
+    for one, two in zip(metrics(alone), metrics(tmp_path / "together"), strict=True):
         assert one | {"seconds": 0} == pytest.approx(two | {"seconds": 0}, rel=tolerance)
     if optimiser == "adamw":
-        weights = [load_network(run).state_dict() for run in (alone, tmp_path / "team")]
+        weights = [load_network(run).state_dict() for run in (alone, tmp_path / "together")]
         torch.testing.assert_close(*weights, atol=1e-4, rtol=0)

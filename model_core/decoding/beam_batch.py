@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from model_core.decoding.anti_lm import AntiLM
 from model_core.decoding.beams import UNUSED, Beams
-from model_core.decoding.prior import Prior
 from model_core.decoding.strategies import Strategy
 from model_core.runtime.interface import Floats, Ints
 from model_core.runtime.runtime import Runtime, State
@@ -13,37 +13,37 @@ from model_core.runtime.runtime import Runtime, State
 WIDEST = 512
 
 
-class Cohort:
-    def __init__(self, runtime: Runtime, strategy: Strategy, prior: Prior | None) -> None:
-        self._runtime, self._strategy, self._prior = runtime, strategy, prior
+class BeamBatch:
+    def __init__(self, runtime: Runtime, strategy: Strategy, anti_lm: AntiLM | None) -> None:
+        self._runtime, self._strategy, self._anti_lm = runtime, strategy, anti_lm
         self.requests: list[Beams] = []
         self._state: State
 
     def add(self, requests: Sequence[Beams], state: State) -> None:
         self._state = self._runtime.join(self._state, state) if self.requests else state
         self.requests += requests
-        if self._prior:
-            self._prior.count += len(requests)
+        if self._anti_lm:
+            self._anti_lm.count += len(requests)
 
     def keep(self, kept: Sequence[bool]) -> None:
         rows = [row for row, keep in enumerate(kept) if keep]
         self.requests = [self.requests[row] for row in rows]
         if rows:
             self._state = self._runtime.select(self._state, np.array(rows))
-        if self._prior:
-            self._prior.keep(kept)
+        if self._anti_lm:
+            self._anti_lm.keep(kept)
 
     def step(self) -> list[Beams]:
         """Add a token to every beam, and give up the requests that are done."""
         requests, strategy, before = self.requests, self._strategy, self._state
-        fed, parents, scores = _tips(requests)
+        fed, parents, scores = _heads(requests)
         step = self._runtime.step(before, fed, parents, strategy.candidates)
         self._state, totals = step.state, scores + step.log_probs
-        if (prior := self._prior) and prior.count:
-            newest = slice(-prior.count, None)
-            priors = prior.step(fed[newest], parents[newest], step.best[newest])
+        if (anti_lm := self._anti_lm) and anti_lm.count:
+            newest = slice(-anti_lm.count, None)
+            priors = anti_lm.step(fed[newest], parents[newest], step.best[newest])
             totals[newest] += strategy.information(step.log_probs[newest], priors)
-            prior.keep([request.steps + 1 < strategy.prior_steps for request in requests])
+            anti_lm.keep([request.steps + 1 < strategy.prior_steps for request in requests])
         for row in self._advance(requests, step.best, step.log_probs, totals):
             self._look_further(requests[row], self._runtime.select(before, np.array([row])))
         if done := [request for request in requests if request.done]:
@@ -62,16 +62,16 @@ class Cohort:
         return [row for row, found in enumerate(rows) if not requests[row].advance(*found, k)]
 
     def _look_further(self, request: Beams, state: State) -> None:
-        fed, parents, scores = _tips([request])
+        fed, parents, scores = _heads([request])
         step = self._runtime.step(state, fed, parents, min(WIDEST, self._runtime.vocabulary))
         if self._advance([request], step.best, step.log_probs, scores + step.log_probs):
-            request.tips = []
+            request.heads = []
 
 
-def _tips(requests: Sequence[Beams]) -> tuple[Ints, Ints, Floats]:
+def _heads(requests: Sequence[Beams]) -> tuple[Ints, Ints, Floats]:
     """Tokens and parents [requests, beams], and scores [requests, beams, 1]."""
-    width = max([len(request.tips) for request in requests])
-    tips = [tip for request in requests for tip in request.tips + [UNUSED] * (width - len(request.tips))]
-    tokens, parents, scores = zip(*tips, strict=True)
+    width = max([len(request.heads) for request in requests])
+    heads = [head for request in requests for head in request.heads + [UNUSED] * (width - len(request.heads))]
+    tokens, parents, scores = zip(*heads, strict=True)
     ids = np.array(tokens + parents).reshape(2, -1, width)
     return ids[0], ids[1], np.array(scores).reshape(-1, width, 1)

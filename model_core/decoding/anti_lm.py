@@ -12,18 +12,18 @@ OPENERS = 512
 
 
 class Opening:
-    """The prior's first step, which is the same for every request."""
+    """The anti-LM's first step, which is the same for every request."""
 
     def __init__(self, runtime: Runtime) -> None:
-        blank = runtime.encode([[EOS]], [[0] * len(runtime.blueprint.personas.sizes)])
+        blank = runtime.encode([[EOS]], [[0] * len(runtime.spec.personas.sizes)])
         step = runtime.step(blank, np.array([[BOS]]), np.array([[0]]), min(OPENERS, runtime.vocabulary))
         self.state = step.state
         self.log_probs = np.full(runtime.vocabulary, step.log_probs.min())
         self.log_probs[step.best] = step.log_probs
 
 
-class Prior:
-    """Follows the beams of a cohort's newest requests, each for its first few steps."""
+class AntiLM:
+    """Follows the beams of a batch's newest requests, each for its first few steps."""
 
     def __init__(self, runtime: Runtime, opening: Opening) -> None:
         self._runtime, self._opening = runtime, opening
@@ -32,7 +32,7 @@ class Prior:
         self.count = 0  # those, and after them the ones that have yet to take a step
 
     def keep(self, kept: Sequence[bool]) -> None:
-        """`kept` covers the whole cohort, whose last requests are those followed here."""
+        """`kept` covers the whole batch, whose last requests are those followed here."""
         own = kept[len(kept) - self.count :]
         rows = [row for row in range(self._begun) if own[row]]
         if 0 < len(rows) < self._begun:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from training.attributes.accuracy import accuracy, biased_set, under_each_value
 from training.attributes.classifiers import Classifiers
@@ -21,12 +21,12 @@ Answer = Callable[[Sequence[Example]], Sequence[Example]]
 Accuracies = dict[str, Estimate | None]
 
 
-class Trial:
+class AttributeEval:
     """The classifiers learn from the run's training split alone, and are kept with its corpus."""
 
     def __init__(self, run: Path, posts: int) -> None:
-        blueprint = Blueprint.load(run)
-        self.classifiers = classifiers = Classifiers(blueprint)
+        spec = ModelSpec.load(run)
+        self.classifiers = classifiers = Classifiers(spec)
         if (corpus := corpus_of(run)) is None:
             raise PersonaError(
                 f"The classifiers need the training data of {run}. Name a run first, not a bundle. If its "
@@ -34,7 +34,7 @@ class Trial:
             )
         classifiers.learn_or_load(
             corpus.folder / CLASSIFIERS,
-            lambda: from_pairs(blueprint, corpus.split("train"), TRAINED_REPLIES, history=0),
+            lambda: from_pairs(spec, corpus.split("train"), TRAINED_REPLIES, history=0),
         )
         self.test = from_run(run, POOL)
         self.posts = [self.test[row] for row in sample(len(self.test), posts)]

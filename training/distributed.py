@@ -1,4 +1,4 @@
-"""The processes that train together, and the hardware of this one. A lone process is a team of one."""
+"""The processes that train together, and the hardware of this one. A lone process works the same way."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ PATIENCE = timedelta(hours=2)  # the others wait this long while the first prepa
 
 
 @dataclass(frozen=True)
-class Team:
+class Distributed:
     device: torch.device
     bf16: bool = False
     rank: int = 0
@@ -32,8 +32,8 @@ class Team:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
-    def share(self, network: nn.Module) -> nn.Module:
-        """The network, with its gradients averaged over the team."""
+    def wrap_ddp(self, network: nn.Module) -> nn.Module:
+        """The network, with its gradients averaged over the processes."""
         return DistributedDataParallel(network) if self.size > 1 else network
 
     def sum(self, values: Tensor) -> Tensor:
@@ -41,12 +41,12 @@ class Team:
             distributed.all_reduce(values)
         return values
 
-    def follow_leader(self, values: Tensor) -> None:
+    def broadcast(self, values: Tensor) -> None:
         if self.size > 1:
             distributed.broadcast(values, 0)
 
     def max(self, values: Sequence[float]) -> list[float]:
-        """Each value's maximum over the team, so that all take the same decisions."""
+        """Each value's maximum over the processes, so that all take the same decisions."""
         if self.size == 1:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
@@ -64,18 +64,18 @@ class Team:
 
 
 @contextmanager
-def assemble(settings: TrainingSettings) -> Iterator[Team]:
+def assemble(settings: TrainingSettings) -> Iterator[Distributed]:
     """Join the processes that torchrun started, if it started this one."""
     if "OMP_NUM_THREADS" not in os.environ:  # torch counts the host's cores, not a container's
         torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     device = choose_device(settings.device)
     bf16 = has_bf16(device) if settings.precision == "auto" else settings.precision == "bf16"
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device, bf16)
+        yield Distributed(device, bf16)
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     try:
-        yield Team(device, bf16, distributed.get_rank(), distributed.get_world_size())
+        yield Distributed(device, bf16, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
 

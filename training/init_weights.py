@@ -2,7 +2,7 @@
 
 import torch
 
-from model_core.checkpoint import Blueprint
+from model_core.checkpoint import ModelSpec
 from model_core.network.network import Network
 from model_core.personas import NOT_GIVEN
 from training.corpus.corpus import Pairs
@@ -12,16 +12,16 @@ FIRST_LOG_VARIANCE = -3.0  # z starts with little noise, or the decoder would le
 
 
 @torch.no_grad()
-def first_network(blueprint: Blueprint, pairs: Pairs, base: Network | None = None) -> Network:
+def init_network(spec: ModelSpec, pairs: Pairs, base: Network | None = None) -> Network:
     """The weights of `base`, or random ones that already predict each token's frequency."""
-    network = Network(blueprint)
-    log_frequencies = torch.from_numpy(frequencies(blueprint, pairs)).log()
+    network = Network(spec)
+    log_frequencies = torch.from_numpy(frequencies(spec, pairs)).log()
     network.vocabulary.bias.copy_(log_frequencies)
     if network.latent is not None:
         network.latent.bow_network[-1].get_parameter("bias").copy_(log_frequencies)
         network.latent.recognition_network.bias[network.latent.size :] = FIRST_LOG_VARIANCE
     if base is not None:
-        (_graft if base.blueprint.plain else _grow)(network, base)
+        (_graft if base.spec.plain else _grow)(network, base)
     return network
 
 
@@ -43,5 +43,5 @@ def _graft(network: Network, base: Network) -> None:
         network.decoder.attention.persona.weight.zero_()
     if network.readout.gate is not None:
         network.readout.gate.weight.zero_()  # the gate is a half, which the next matrix makes up for
-        tied = network.blueprint.architecture.tie_embeddings
+        tied = network.spec.architecture.tie_embeddings
         (network.readout.projection if tied else network.vocabulary).get_parameter("weight").mul_(2)

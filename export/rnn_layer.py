@@ -7,19 +7,19 @@ import torch
 from torch import Tensor, nn
 
 from model_core.network.cell import GATES, Cell
-from model_core.network.encoder import Sweep
+from model_core.network.encoder import RnnLayer
 
-PLACEHOLDER = "Sweep"
+PLACEHOLDER = "RnnLayer"
 
 
-class CellSweep(nn.Module):
-    """Computes what the given Sweep does. It exports as a placeholder, for `scan_node` to replace."""
+class CellLayer(nn.Module):
+    """Computes what the given RnnLayer does. It exports as a placeholder, for `scan_node` to replace."""
 
-    def __init__(self, sweep: Sweep, number: int) -> None:
+    def __init__(self, layer: RnnLayer, number: int) -> None:
         super().__init__()
-        rnn: Any = sweep.rnn
-        self.number, self.gates = number, GATES[sweep.kind] * rnn.hidden_size
-        self.input, self.cell = nn.Linear(rnn.input_size, self.gates), Cell(sweep.kind, rnn.hidden_size)
+        rnn: Any = layer.rnn
+        self.number, self.gates = number, GATES[layer.kind] * rnn.hidden_size
+        self.input, self.cell = nn.Linear(rnn.input_size, self.gates), Cell(layer.kind, rnn.hidden_size)
         self.input.weight, self.input.bias = rnn.weight_ih_l0, rnn.bias_ih_l0
         self.cell.recurrent.weight, self.cell.recurrent.bias = rnn.weight_hh_l0, rnn.bias_hh_l0
 
@@ -42,18 +42,18 @@ class CellSweep(nn.Module):
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(_: Any, state: Tensor, steps: Tensor, sweep: CellSweep) -> Tensor:
+    def forward(_: Any, state: Tensor, steps: Tensor, layer: CellLayer) -> Tensor:
         """The trace needs only a tensor of the right shape."""
-        return steps[..., : sweep.cell.size].clone()
+        return steps[..., : layer.cell.size].clone()
 
     @staticmethod
-    def symbolic(graph: Any, state: Any, steps: Any, sweep: CellSweep) -> Any:
-        node = graph.op(f"persona::{PLACEHOLDER}", state, steps, number_i=sweep.number)
-        return node.setType(steps.type().with_sizes([None, None, sweep.cell.size]))
+    def symbolic(graph: Any, state: Any, steps: Any, layer: CellLayer) -> Any:
+        node = graph.op(f"persona::{PLACEHOLDER}", state, steps, number_i=layer.number)
+        return node.setType(steps.type().with_sizes([None, None, layer.cell.size]))
 
 
 def scan_node(placeholder: onnx.NodeProto, step: onnx.GraphProto) -> onnx.NodeProto:
-    """A Scan that runs the exported `CellSweep.step` along the first axis."""
+    """A Scan that runs the exported `CellLayer.step` along the first axis."""
     body = onnx.compose.add_prefix_graph(step, f"{placeholder.name}/")
     outputs = [f"{placeholder.name}/last", placeholder.output[0]]
     return onnx.helper.make_node(
