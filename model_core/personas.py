@@ -10,16 +10,18 @@ from typing import Any, Literal, Self
 
 from model_core.errors import RequestError, valid_ones
 
-Kind = Literal["seq2seq", "profile", "speaker", "speaker-addressee"]
+Kind = Literal["seq2seq", "profile", "speaker", "speaker-addressee", "character"]
 Value = str | bool | int | float | None
 
 NOT_GIVEN = 0
 OTHER = "other"
+DESCRIPTION = "description"
 FIELDS: dict[Kind, tuple[str, ...]] = {
     "seq2seq": (),
     "profile": ("profile",),
     "speaker": ("speaker",),
     "speaker-addressee": ("speaker", "addressee"),
+    "character": ("profile", DESCRIPTION, "speaker", "addressee"),
 }
 
 

@@ -90,10 +90,10 @@ def choose_personas(
         return Personas("profile", attributes=_attributes(cast, replier, settings, least, base))
     if base.kind == "seq2seq":
         return base
-    if not any(cast.speakers) and not base.speakers.labels:
+    if base.kind != "character" and not any(cast.speakers) and not base.speakers.labels:
         raise PersonaError("The data names no speakers. Pass --speaker-column, or --model seq2seq.")
     counts = tally(cast.speakers, replier)
-    if base.kind == "speaker-addressee":  # someone who is often answered needs an id too
+    if base.kind != "speaker":  # someone who is often answered needs an id too
         counts |= tally(cast.speakers, poster)
     rules = LabelRules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
     return Personas(base.kind, choose(counts, rules, base.speakers))

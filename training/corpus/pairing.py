@@ -47,8 +47,10 @@ def read_pairs(
     scratch: Path | None = None,
 ) -> Iterator[Pairing]:
     """The pairs of some files. Their texts are in a nameless file in `scratch` until the block ends."""
-    dropped = Dropped()
-    sources = [Source(path, settings, dropped) for path in data_files(paths, speakers)]
+    dropped, text_personas = Dropped(), (base.kind if base else kind) == "character"
+    sources = [
+        Source(path, settings, dropped, text_personas=text_personas) for path in data_files(paths, speakers)
+    ]
     with tempfile.TemporaryFile(dir=scratch) as spool:
         transcript = Transcript(spool)
         for source in sources:
@@ -77,8 +79,8 @@ def _cast(transcript: Transcript, speakers: Source | None, settings: DataSetting
 
 
 def _replies(transcript: Transcript, parents: Ints, cast: SpeakerTable, settings: DataSettings) -> Ints:
-    replies = np.flatnonzero(parents != NOBODY)
-    alone = transcript.length > 0
+    replies = np.flatnonzero((parents != NOBODY) & transcript.learned)
+    alone = (transcript.length > 0) & transcript.learned
     alone[replies] = alone[parents[replies]] = False
     transcript.drop("no post or reply", np.flatnonzero(alone))
     if settings.self_replies:

@@ -33,6 +33,7 @@ class Transcript:
         self._conversations = 0
         self._conversation, self._parent, self._voice = array("i"), array("i"), array("i")
         self._line, self._checksum, self._length = array("I"), array("I"), array("i")
+        self._learned = array("b")
 
     def __len__(self) -> int:
         return len(self._line)
@@ -43,7 +44,7 @@ class Transcript:
         latest: dict[Hashable, int] = {}
         texts: list[str] = []
         characters = 0
-        for index, (key, line, speaker, raw, attributes, answers) in enumerate(turns, first):
+        for index, (key, line, speaker, raw, attributes, answers, learned) in enumerate(turns, first):
             previous = latest.get(key, NOBODY)
             latest[key] = index
             self._conversations += previous == NOBODY
@@ -54,6 +55,7 @@ class Transcript:
                 previous if answers == PREVIOUS else NOBODY if answers == NOBODY else first + answers
             )
             self._voice.append(self.voices.setdefault((speaker, attributes), len(self.voices)))
+            self._learned.append(learned)
             text = _usable(raw, source, line)
             self._line.append(line)
             self._length.append(len(text))
@@ -85,6 +87,10 @@ class Transcript:
     def length(self) -> Ints:
         """In characters: 0 for a dropped turn."""
         return np.asarray(self._length)
+
+    @property
+    def learned(self) -> Flags:
+        return np.asarray(self._learned).view(np.bool_)
 
     def parents(self) -> Ints:
         """The turn that each turn answers, or NOBODY, also where either of the two was dropped."""

@@ -34,6 +34,8 @@ class Turn(NamedTuple):
     attributes: Attributes = ()
     answers: int = PREVIOUS
     """PREVIOUS (in its conversation), NOBODY, or the position of a turn among those of its source."""
+    learned: bool = True
+    """False for a turn that is only context: it can be a post, but never a reply."""
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Source:
     """What a turn's `line` counts in this file."""
     reading: str = ""
     """How the file was understood, for `persona inspect`."""
+    text_personas: bool = False
+    """The model is a backbone. A turn's attribute named `description` is then free text about its speaker."""
 
     @property
     def suffix(self) -> str:
