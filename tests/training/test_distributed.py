@@ -10,13 +10,20 @@ from tests.training.runs import TINY, metrics, train, write_talk
 from training.learner import Learner
 
 
-@pytest.mark.parametrize(("optimiser", "tolerance"), [("adamw", 1e-4), ("soap", 0.05)])
-def test_two_processes_match_one_on_uneven_and_empty_shards(tmp_path, monkeypatch, optimiser, tolerance):
-    """SOAP's basis magnifies rounding, so its weights differ and only its losses are close."""
+@pytest.mark.parametrize(
+    ("optimiser", "precision", "tolerance"), [("adamw", "fp32", 1e-4), ("soap", "auto", 0.05)]
+)
+def test_two_processes_match_one_on_uneven_and_empty_shards(
+    tmp_path, monkeypatch, optimiser, precision, tolerance
+):
+    """Weights match only with AdamW in fp32.
+
+    bf16 rounds each process's gradient to 8 bits before the sum, and SOAP's basis magnifies any rounding.
+    """
     data = write_talk(tmp_path / "talk.csv", {"Ada": "", "Bo": "well " * 9}, conversations=40)
     flags = ["--epochs=2", "--set=training.batch_tokens=15", "--set=training.device=cpu"]
     flags += [f"--set=training.optimiser={optimiser}", "--set=training.learning_rate=0.003"]
-    flags += ["--set=training.scored_tokens=50"]
+    flags += ["--set=training.scored_tokens=50", f"--set=training.precision={precision}"]
     sizes, step = set(), Learner.step
     monkeypatch.setattr(
         Learner, "step", lambda self, rows, *at: sizes.add(len(rows)) or step(self, rows, *at)

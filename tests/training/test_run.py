@@ -44,15 +44,17 @@ def test_a_run_has_tensorboard_logs_and_curves(trained_run):
     assert imread(trained_run / "curves.png").std() > 0
 
 
-def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path):
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path, precision):
     data = write_talk(tmp_path / "few.csv", conversations=24)
     flags = ["--epochs=500", "--set=training.learning_rate=0.03", "--set=training.warmup_steps=1"]
-    run = train(data, tmp_path / "run", *flags, "--set=training.patience=3")
+    run = train(
+        data, tmp_path / "run", *flags, "--set=training.patience=3", f"--set=training.precision={precision}"
+    )
     losses = [record["valid_loss"] for record in metrics(run)]
     assert losses.index(min(losses)) == len(losses) - 4 < 100
-    validation = Validation(
-        load_network(run), corpus_of(run).split("valid"), 99, Distributed(torch.device("cpu"))
-    )
+    dist = Distributed(torch.device("cpu"), bf16=precision == "bf16")  # a run validates as it trains
+    validation = Validation(load_network(run), corpus_of(run).split("valid"), 99, dist)
     assert validation.measure()["valid_loss"] == pytest.approx(min(losses))
 
 
