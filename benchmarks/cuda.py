@@ -31,9 +31,8 @@ from model_core.network.network import Network
 from model_core.network.weights import load_network
 from model_core.options import EngineOptions
 from model_core.personas import Choices, Personas
-from model_core.runtime.loading import PRECISIONS, open_backend
-from model_core.runtime.runtime import Runtime
-from model_core.tokenizer import BYTES, EOS, MARKERS, Tokenizer
+from model_core.runtime.loading import PRECISIONS, open_runtime
+from model_core.subwords import BYTES, MARKERS, Subwords
 from model_core.torch_runtime.backend import eager_runtime
 from model_core.torch_runtime.graphs import Graphs
 from model_core.torch_runtime.torchscript import save_torchscript
@@ -42,7 +41,7 @@ from training.presets import preset_sections
 
 def random_network():
     letters = np.random.default_rng(0).choice(list("abcdefghijklmnop"), (20_000, 10, 5))
-    tokenizer = Tokenizer.learn([" ".join(map("".join, line)) for line in letters], VOCABULARY)
+    tokenizer = Subwords.learn([" ".join(map("".join, line)) for line in letters], VOCABULARY)
     attributes = {key: Choices(tuple(map(str, range(size)))) for key, size in (("a", 2), ("b", 4), ("c", 10))}
     settings = Architecture(**preset_sections("paper", "profile", False)["network"])
     return Network(ModelSpec(settings, Personas("profile", attributes=attributes), tokenizer)).eval()
@@ -53,7 +52,7 @@ def make_tasks(spec, count, seed):
     posts = random.integers(MARKERS + BYTES, len(spec.tokenizer), (count, LENGTH)).tolist()
     personas = (random.random((count, len(spec.personas.sizes))) * spec.personas.sizes).astype(int).tolist()
     return [
-        Task([*post, EOS], ids, Strategy(BEAM), LENGTH, LENGTH)
+        Task([*post, Subwords.eos], ids, Strategy(BEAM), LENGTH, LENGTH)
         for post, ids in zip(posts, personas, strict=True)
     ]
 
@@ -105,8 +104,10 @@ def main():
         for name in ("torchscript", "onnx"):
             for precision in set(PRECISIONS[name, options.device]) - {"int8"}:
                 try:
-                    backend = open_backend(folder, EngineOptions(options.device, name, precision))
-                    measure(Runtime(backend, network.spec), reference, tasks, expected)
+                    runtime = open_runtime(
+                        folder, network.spec, EngineOptions(options.device, name, precision)
+                    )
+                    measure(runtime, reference, tasks, expected)
                 except (PersonaError, ImportError) as error:
                     failed = True
                     print(f"| {name} {precision} | FAILED: {error} |", flush=True)

@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks.held_out import held_out
 from model_core.request import Request
-from model_core.tokenizer import EOS
 from persona_serve import Responder
 
 
@@ -20,8 +19,10 @@ def perplexity(responder, pairs):
     total = tokens = 0
     for start in range(0, len(pairs), 64):
         requests, replies = zip(*pairs[start : start + 64], strict=True)
-        state = engine.searcher.encode([engine.prepare(Request(**request)).task for request in requests])
-        replies = [[*reply, EOS][: engine.spec.architecture.reply_length] for reply in replies]
+        state = engine.searcher.encode([engine.prepare(Request(**request)) for request in requests])
+        replies = [
+            [*reply, engine.spec.tokenizer.eos][: engine.spec.architecture.reply_length] for reply in replies
+        ]
         total -= engine.searcher.runtime.score(state, replies).sum()
         tokens += sum(map(len, replies))
     return np.exp(total / tokens)

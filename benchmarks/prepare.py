@@ -15,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from model_core.architecture import Architecture
+from model_core.checkpoint import ModelSpec
 from training.corpus.corpus import Corpus
 from training.corpus.prepare import prepare
 from training.data_settings import DataSettings
@@ -66,10 +67,12 @@ def timed_prepare(folder: Path) -> tuple[Path, float, float]:
 def batch_memory(corpus: Path) -> float:
     """MB allocated while opening the corpus and drawing batches. Mapped pages belong to the page cache."""
     random = np.random.default_rng(0)
+    opened = Corpus(corpus)
+    spec = ModelSpec(Architecture(), opened.personas, opened.tokenizer)
     tracemalloc.start()
     pairs = Corpus(corpus).split("train")
     for _ in range(100):
-        pairs.arrays(random.integers(len(pairs), size=128), Architecture())
+        pairs.batch(random.integers(len(pairs), size=128), spec)
     return tracemalloc.get_traced_memory()[1] / 1e6
 
 

@@ -24,9 +24,9 @@ import torch
 from torch.nn import functional as F
 
 from benchmarks.peers import joeynmt_vocabulary
-from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
-from model_core.tokenizer import BOS, EOS, PAD
+from model_core.runtime.runtime import pad
+from model_core.subwords import Subwords
 from training.batches import CHUNK, Batches, Indices, bucket, sample
 from training.config import resolve
 from training.corpus.corpus import Pairs
@@ -52,11 +52,12 @@ def typical_batches(batches: Batches, count: int) -> list[Indices]:
 class Joey:
     """JoeyNMT's model, optimiser and `TrainManager._train_step`, without its logging and validation."""
 
-    def __init__(self, settings: Architecture, vocabulary: int, dist: Distributed) -> None:
+    def __init__(self, spec: ModelSpec, dist: Distributed) -> None:
         from joeynmt.builders import build_gradient_clipper, build_optimizer
         from joeynmt.model import build_model
 
-        words = joeynmt_vocabulary(vocabulary)
+        self.spec, settings = spec, spec.architecture
+        words = joeynmt_vocabulary(len(spec.tokenizer))
         rnn = {
             "type": "recurrent",
             "rnn_type": settings.cell,
@@ -90,14 +91,16 @@ class Joey:
     def _batch(self, pairs: Pairs, indices: Indices) -> Any:
         from joeynmt.batch import Batch
 
-        source, _, target = map(torch.from_numpy, pairs.arrays(indices, self.settings))
+        source, _, target = (torch.from_numpy(pad(part)) for part in pairs.batch(indices, self.spec))
         model, device = self.model, self.manager.device
         ids = torch.arange(model.trg_embed.vocab_size)
-        ids[[PAD, BOS, EOS]] = torch.tensor([model.pad_index, model.bos_index, model.eos_index])
-        target = ids[F.pad(target, (1, 0), value=BOS)]
+        ids[[Subwords.pad, Subwords.bos, Subwords.eos]] = torch.tensor(
+            [model.pad_index, model.bos_index, model.eos_index]
+        )
+        target = ids[F.pad(target, (1, 0), value=Subwords.bos)]
         if not (target == model.eos_index).any():  # its Batch miscounts when every reply was cut short
             target[:, -1] = model.eos_index
-        lengths, rows = (source != PAD).sum(1), torch.arange(len(source))
+        lengths, rows = (source != Subwords.pad).sum(1), torch.arange(len(source))
         return Batch(ids[source], lengths, None, target, None, rows, device, model.pad_index, model.eos_index)
 
     def _step(self, batch: Any) -> None:
@@ -132,7 +135,7 @@ def compare(options: argparse.Namespace, store: Path) -> None:
     with assemble(config.training) as dist:
         network = init_network(ModelSpec(settings, corpus.personas, corpus.tokenizer), pairs)
         learner = Learner(network, Batches(pairs, settings, config.training), dist)
-        joey = Joey(settings, len(corpus.tokenizer), dist)
+        joey = Joey(network.spec, dist)
         count = options.batches or {"paper": 6, "small": 30}[options.preset]
         ours = typical_batches(learner.batches, count)
         drawn = np.random.default_rng(0).choice(len(pairs), sum(map(len, ours)))  # as its sampler would

@@ -12,8 +12,7 @@ from model_core.errors import PersonaError
 from model_core.network.network import Network
 from model_core.network.weights import load_network, save_weights
 from model_core.options import EngineOptions
-from model_core.runtime.loading import open_backend
-from model_core.runtime.runtime import Runtime
+from model_core.runtime.loading import open_runtime
 from model_core.storage import staged_folder
 from model_core.torch_runtime.graphs import Graphs
 from model_core.torch_runtime.torchscript import save_torchscript
@@ -55,9 +54,7 @@ def _write(network: Network, folder: Path, shortlist: int, compact: bool) -> dic
         written += [EngineOptions("cpu", "onnx", "fp32"), EngineOptions("cpu", "torchscript", "fp32")]
     reference = Reference(network)
     return {
-        f"{options.runtime} {options.precision}": reference.check(
-            Runtime(open_backend(folder, options), network.spec)
-        )
+        f"{options.runtime} {options.precision}": reference.check(open_runtime(folder, network.spec, options))
         for options in written
     }
 

@@ -2,17 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
-from model_core.network.decoder import Context
+from model_core.decoding.blocklist import BlockList
+from model_core.decoding.search import Searcher
+from model_core.decoding.strategies import Sample, Task
 from model_core.network.network import Network
-from model_core.runtime.runtime import pad
-from model_core.tokenizer import BOS, EOS, MARKERS, join_turns
+from model_core.torch_runtime.backend import eager_runtime
 
 ROUNDS = 4
 STEPS = 20
+REACH = 512
+
+
+@dataclass(frozen=True)
+class FreeSample(Sample):
+    """One draw that follows the network far into its rare tokens."""
+
+    width: int = 1
+    blocks_repeats: bool = False
+    prior_steps: int = 0
+    latent_scale: float = 1.0
+    reach: int = REACH
+
+    @cached_property
+    def candidates(self) -> int:
+        return self.reach
 
 
 class Inputs:
@@ -36,7 +55,9 @@ def calibrate(network: Network, conversations: int) -> tuple[dict[nn.Module, Inp
     hooks = [
         layer.register_forward_pre_hook(lambda layer, given: seen[layer].add(given[0])) for layer in layers
     ]
-    features = [part for _, parts in self_play(network, conversations) for part in parts]
+    features: list[Tensor] = []
+    hooks += [network.vocabulary.register_forward_pre_hook(lambda _, given: features.append(given[0][:, 0]))]
+    list(self_play(network, conversations))
     for hook in hooks:
         hook.remove()
     return seen, torch.cat(features)
@@ -47,40 +68,21 @@ def random_personas(count: int, sizes: tuple[int, ...]) -> Tensor:
     return (torch.rand(count, len(sizes)) * torch.tensor(sizes)).long()
 
 
-def self_play(network: Network, conversations: int) -> Iterator[tuple[list[list[int]], list[Tensor]]]:
-    """Each round's sampled replies, and each of its steps' features."""
-    settings, sizes = network.spec.architecture, network.spec.personas.sizes
-    turns: list[list[list[int]]] = [[] for _ in range(conversations)]
+def self_play(network: Network, conversations: int) -> Iterator[list[tuple[int, ...]]]:
+    """Each round's sampled replies."""
+    settings, tokenizer = network.spec.architecture, network.spec.tokenizer
+    searcher = Searcher(eager_runtime(network), BlockList([]))
+    strategy = FreeSample(reach=min(REACH, len(tokenizer)))
+    turns: list[list[tuple[int, ...]]] = [[] for _ in range(conversations)]
     for _ in range(ROUNDS):
-        source = pad([join_turns(said[-1 - settings.history :], settings.window)[0] for said in turns])
-        persona = random_personas(conversations, sizes)
-        replies, features = _sample(network, torch.from_numpy(source), persona)
-        for said, reply in zip(turns, replies, strict=True):
-            said.append(reply)
-        yield replies, features
-
-
-def _sample(network: Network, source: Tensor, persona: Tensor) -> tuple[list[list[int]], list[Tensor]]:
-    context, condition = network.encode(source, persona)
-    latent = network.latent
-    z = None if latent is None else latent.prior(condition).draw(torch.randn(len(source), latent.size))
-    state, tokens = network.start(condition, z), torch.full((len(source), 1), BOS)
-    rows = torch.arange(len(source))
-    sharpness = 1 + (rows[:, None] % 2)  # half are cooler, to visit the states that beam search does
-    replies: list[list[int]] = [[] for _ in rows]
-    seen = []
-    for _ in range(STEPS):
-        state, output, vector, _ = network.decoder(
-            network.decoder.word_input(network.embedding(tokens)), state, context
-        )
-        seen.append(network.readout(output, vector)[0].squeeze(1))
-        mass = (network.vocabulary(seen[-1]) * sharpness[rows]).softmax(-1).cumsum(-1)
-        tokens = torch.searchsorted(mass, torch.rand(len(rows), 1) * mass[:, -1:])
-        going = tokens[:, 0] != EOS
-        rows, tokens, state = rows[going], tokens[going], state[going]
-        context = Context(*(part[going] for part in context))
-        for row, token in zip(rows.tolist(), tokens[:, 0].tolist(), strict=True):
-            replies[row] += [token] * (token >= MARKERS)
-        if not len(rows):
-            break
-    return replies, seen
+        personas = random_personas(conversations, network.spec.personas.sizes).tolist()
+        sources = [tokenizer.join_turns(said[-1 - settings.history :], settings.window)[0] for said in turns]
+        seeds = torch.randint(1 << 31, (conversations,)).tolist()
+        # Half are cooler, to visit the states that beam search does.
+        tasks = [
+            Task(source, persona, strategy, STEPS, seed=seed, temperature=1 / (1 + seed % 2), top_p=1)
+            for source, persona, seed in zip(sources, personas, seeds, strict=True)
+        ]
+        for said, ranked in zip(turns, searcher.search(tasks), strict=True):
+            said.append(ranked[0].tokens if ranked else ())
+        yield [said[-1] for said in turns]

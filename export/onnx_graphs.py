@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from export.rnn_layer import PLACEHOLDER, CellLayer, scan_node
 from model_core.bundle import onnx_file
-from model_core.runtime.interface import CONTEXT, GRAPHS
+from model_core.runtime.signatures import CONTEXT, GRAPHS
 from model_core.torch_runtime.graphs import Graphs, example_inputs
 from model_core.torch_runtime.torchscript import tracing
 

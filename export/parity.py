@@ -1,6 +1,6 @@
 """Checks a runtime against the checkpoint, at batch sizes and lengths that no trace has seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -8,9 +8,7 @@ import torch
 from export.calibration import random_personas, self_play
 from model_core.errors import PersonaError
 from model_core.network.network import Network
-from model_core.runtime.interface import Floats
-from model_core.runtime.runtime import Runtime, State, pad
-from model_core.tokenizer import BOS, EOS, join_turns
+from model_core.runtime.runtime import Floats, Runtime, State, pad
 
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.15}
 """The most that a pair's log-probabilities may differ on average over its tokens, in nats."""
@@ -23,11 +21,16 @@ class Reference:
     @torch.no_grad()
     def __init__(self, network: Network) -> None:
         settings, sizes = network.spec.architecture, network.spec.personas.sizes
-        *rounds, replies = (replies for replies, _ in self_play(network, PAIRS))
+        *rounds, replies = self_play(network, PAIRS)
+        tokenizer = network.spec.tokenizer
         talk = [token for turns in rounds for turn in turns for token in turn]
-        posts = [[], talk * settings.window, *rounds[-1][2:]]  # the shortest, the longest, and usual ones
-        self.sources = [join_turns([post], settings.window)[0] for post in posts]
-        self.replies = [[*reply, EOS] for reply in replies]
+        posts: list[Sequence[int]] = [
+            [],
+            talk * settings.window,
+            *rounds[-1][2:],
+        ]  # the shortest, the longest, and usual ones
+        self.sources = [tokenizer.join_turns([post], settings.window)[0] for post in posts]
+        self.replies = [[*reply, tokenizer.eos] for reply in replies]
         persona = random_personas(PAIRS, sizes)
         noise, target = torch.randn(PAIRS, settings.latent_size), torch.from_numpy(pad(self.replies))
         self.personas, self.noise = persona.tolist(), noise.numpy()
@@ -55,11 +58,14 @@ class Reference:
                 [self.sources[r] for r in rows], [self.personas[r] for r in rows], self.noise[rows]
             )
 
-        joined = runtime.join(encode([0]), runtime.join(encode([*range(1, 8)]), encode([*range(8, PAIRS)])))
-        for rows in ([*range(PAIRS)], [3], [9, 0, 4, 4]):
-            state = runtime.select(joined, np.array(rows))
-            followed = runtime.follow(state, [self.replies[row] for row in rows])[0]
-            first = runtime.step(state, np.full((len(rows), 5), BOS), np.zeros((len(rows), 5), np.int64), 2)
+        def joined(rows: list[int]) -> State:
+            later = runtime.join(encode([*range(1, 8)]), encode([*range(8, PAIRS)]))
+            return runtime.select(runtime.join(encode([0]), later), np.array(rows))
+
+        for rows in ([*range(PAIRS)], [3], [9, 0, 4]):
+            followed = runtime.follow(joined(rows), [self.replies[row] for row in rows])[0]
+            fed = np.full((len(rows), 5), runtime.spec.tokenizer.bos)
+            first = runtime.step(joined(rows), fed, 0 * fed, 2)
             for place, row in enumerate(rows):
                 exact: Floats = self.log_probs[row]
                 gaps = [

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from export.calibration import random_personas
 from model_core.network.network import Network
-from model_core.tokenizer import BOS, EOS, MARKERS, PAD
+from model_core.subwords import MARKERS, Subwords
 from model_core.torch_runtime.backend import eager_runtime
 
 CHUNK = 256
@@ -31,7 +31,7 @@ def fit_screen(vocabulary: nn.Linear, features: Tensor, size: int, groups: int) 
     usage = torch.zeros(len(bias))
     for chunk in features[::2].split(CHUNK):  # squared, to favour tokens that are sometimes the likeliest
         usage += F.linear(chunk, weight, bias).softmax(-1).square_().sum(0)
-    usage[[PAD, EOS]] = torch.inf  # PAD fills out a probe
+    usage[[Subwords.pad, Subwords.eos]] = torch.inf  # padding fills out the target ids
     order = usage.argsort(descending=True)
     shortlist, rare = order[: size - groups].sort().values, order[size - groups :]
     mean, whiten, colour = _whitening(features)
@@ -59,8 +59,8 @@ def find_leads(network: Network, shortlist: Tensor) -> Tensor:
     runtime, sizes = eager_runtime(network), network.spec.personas.sizes
     rare = torch.ones(runtime.vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
     personas = random_personas(VOICES, sizes).tolist()
-    first = np.full((VOICES, 1), BOS)
-    state = runtime.step(runtime.encode([[EOS]] * VOICES, personas), first, 0 * first, 1).state
+    first = np.full((VOICES, 1), Subwords.bos)
+    state = runtime.step(runtime.encode([[Subwords.eos]] * VOICES, personas), first, 0 * first, 1).state
     leads = rare.clone()
     for tokens in shortlist.split(CHUNK // VOICES):
         fed = np.tile(tokens.numpy(), (VOICES, 1))

@@ -35,15 +35,15 @@ class ScreenedVocabulary(nn.Module):
         places = torch.full(leads.shape, self.listed)
         self.places = nn.Buffer(places.scatter(0, screen.shortlist, torch.arange(self.listed)))
 
-    def forward(self, features: Tensor, k: int, probes: Tensor, fed: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, features: Tensor, k: int, target_ids: Tensor, fed: Tensor) -> tuple[Tensor, ...]:
         logits = self.layer(features)
         log_probs = logits.log_softmax(-1)
         listed, groups = log_probs.split([self.listed, len(self.margins)], -1)
         values, places = listed.topk(k)
-        probe_places = self.places[probes]
+        target_places = self.places[target_ids]
 
         # Most of int8's error arises in this last product, so the few results that count are redone in fp32.
-        both = torch.cat([places, probe_places], -1)
+        both = torch.cat([places, target_places], -1)
         errors = logits.gather(-1, both).unsqueeze(3) - (self.weight[both] @ features.unsqueeze(3))
         errors = errors.squeeze(3) - self.bias[both]
         normaliser_error = (values.exp().unsqueeze(2) @ errors[..., :k].unsqueeze(3)).squeeze(3)
@@ -52,9 +52,9 @@ class ScreenedVocabulary(nn.Module):
 
         likely = (groups + self.margins).amax(-1, keepdim=True) > values[..., :1]
         rows = (
-            torch.cat([likely, self.leads[fed], probe_places == self.listed], -1).float().amax(-1).nonzero()
+            torch.cat([likely, self.leads[fed], target_places == self.listed], -1).float().amax(-1).nonzero()
         )
-        exact = self.whole(_Rows.apply(features, rows), k, _Rows.apply(probes, rows))
+        exact = self.whole(_Rows.apply(features, rows), k, _Rows.apply(target_ids, rows))
         return tuple(_Replace.apply(old, rows, new) for old, new in zip(screened, exact, strict=True))
 
 

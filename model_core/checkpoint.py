@@ -9,6 +9,7 @@ from model_core.architecture import Architecture
 from model_core.errors import PersonaError
 from model_core.personas import Personas
 from model_core.storage import write_file
+from model_core.subwords import Subwords
 from model_core.tokenizer import Tokenizer
 
 FORMAT = 1
@@ -39,12 +40,16 @@ class ModelSpec:
         return usual if self.architecture.entry == "auto" else self.architecture.entry
 
     @property
-    def insight(self) -> tuple[bool, bool]:
+    def explains(self) -> tuple[bool, bool]:
         """Whether each step has attribute weights, and whether it has a PAB gate."""
         return (
             self.personas.kind == "profile" and self.architecture.fusion == "attention",
             self.entry == "pab",
         )
+
+    def blank_prompt(self) -> tuple[list[int], tuple[int, ...]]:
+        """The source and the persona that say nothing."""
+        return self.tokenizer.join_turns([], self.architecture.window)[0], (0,) * len(self.personas.sizes)
 
     def save(self, folder: Path) -> None:
         model = {
@@ -65,7 +70,7 @@ class ModelSpec:
             return cls(
                 Architecture(**model["architecture"]),
                 Personas.from_json(model["personas"]),
-                Tokenizer((folder / TOKENIZER).read_bytes()),
+                Subwords((folder / TOKENIZER).read_bytes()),
             )
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PersonaError(

@@ -3,8 +3,7 @@
 import codecs
 import logging
 import os
-from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from model_core import __version__
 from model_core.bundle import read_manifest, verify
 from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.search import Hypothesis, Search, Searcher
+from model_core.decoding.search import Hypothesis, Searcher
 from model_core.decoding.strategies import Task
 from model_core.errors import PersonaError, RequestError, UnknownModel, valid_ones
 from model_core.jobs import Job as Job
@@ -20,8 +19,7 @@ from model_core.jobs import make_job, persona_fields
 from model_core.options import EngineOptions
 from model_core.personas import FIELDS, fold
 from model_core.request import Candidate, ExplainedToken, Reply, Request
-from model_core.runtime.loading import open_backend
-from model_core.runtime.runtime import Runtime
+from model_core.runtime.loading import open_runtime
 
 log = logging.getLogger("persona")
 
@@ -35,11 +33,10 @@ class Engine:
         files, self.version = read_manifest(folder), verify(folder)
         self.spec = ModelSpec.load(folder)
         block_list = BlockList.read(options.block_list, options.block_extra)
-        backend = open_backend(folder, options)
+        runtime = open_runtime(folder, self.spec, options)
         if read_manifest(folder) != files:
             raise PersonaError(f"The bundle {folder} was replaced while it was loading. Load it again.")
-        self.searcher = Searcher(Runtime(backend, self.spec), block_list)
-        self.max_batch = 512 if backend.device == "cuda" else 64
+        self.searcher, backend = Searcher(runtime, block_list), runtime.backend
         self._setup = {"device": backend.device, "runtime": backend.name, "precision": backend.precision}
         self._identity = repr((__version__, self.name, self.version, self._setup, block_list.digest))
         log.info(
@@ -62,26 +59,15 @@ class Engine:
             "attributes": {key: list(values.labels) for key, values in personas.attributes.items()},
             "history": settings.history,
             "window": settings.window,
-            "explains": any(self.spec.insight),
+            "explains": any(self.spec.explains),
             **self._setup,
         }
 
     def prepare(self, request: Request) -> Job:
         return make_job(request, self.spec, self._identity)
 
-    def batch(self) -> "Batch":
-        return Batch(self)
-
     def answer(self, jobs: Sequence[Job]) -> list[Outcome]:
-        """Posts of like length run together, so that little of the work is padding."""
-        waiting = deque(sorted(dict.fromkeys(jobs), key=lambda job: len(job.task.source)))
-        batch = self.batch()
-        outcomes: dict[Job, Outcome] = {}
-        while waiting or batch:
-            if waiting and len(batch) <= self.max_batch // 2:
-                batch.add([waiting.popleft() for _ in range(min(len(waiting), self.max_batch - len(batch)))])
-            outcomes.update(batch.step())
-        return [outcomes[job] for job in jobs]
+        return list(map(self.reply, jobs, self.searcher.search(jobs)))
 
     def warm_up(self) -> None:
         for count in (1, 2):
@@ -99,15 +85,15 @@ class Engine:
             ],
             model=self.name,
             version=self.version,
-            seed=job.task.seed,
+            seed=job.seed,
             truncated=job.truncated,
-            explain=self._explain(job.task, picked.tokens) if job.explain else None,
+            explain=self._explain(job, picked.tokens) if job.explain else None,
         )
 
     def _explain(self, task: Task, tokens: Sequence[int]) -> list[ExplainedToken]:
         """A character spelled in several tokens is shown at its last."""
-        has_weights, has_gate = self.spec.insight
-        insight = self.searcher.runtime.follow(self.searcher.encode([task]), [tokens])[1][0]
+        has_weights, has_gate = self.spec.explains
+        explanation = self.searcher.runtime.follow(self.searcher.encode([task]), [tokens])[1][0]
         decoder = codecs.getincrementaldecoder("utf-8")()
         texts = [decoder.decode(self.spec.tokenizer.piece(token)) for token in tokens]
         shown = [place for place, text in enumerate(texts) if text.strip()]
@@ -121,34 +107,11 @@ class Engine:
                 else None,
                 gate=values[-1] if has_gate else None,
             )
-            for text, values in list(zip(texts, insight.astype(float).round(4).tolist(), strict=True))[
+            for text, values in list(zip(texts, explanation.astype(float).round(4).tolist(), strict=True))[
                 shown[0] : shown[-1] + 1
             ]
             if text
         ]
-
-
-class Batch:
-    """The jobs now running on an engine. For one thread; after an exception, make a new one."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._search = engine, Search(engine.searcher)
-        self._jobs: dict[Task, Job] = {}
-
-    def __len__(self) -> int:
-        return len(self._jobs)
-
-    def add(self, jobs: Sequence[Job]) -> None:
-        self._jobs |= {job.task: job for job in jobs}
-        self._search.add(job.task for job in jobs)
-
-    def drop(self, jobs: Iterable[Job]) -> None:
-        self._search.drop({job.task for job in jobs if self._jobs.pop(job.task, None)})
-
-    def step(self) -> list[tuple[Job, Outcome]]:
-        """Take one decoder step, and return the jobs that it finished."""
-        finished = [(self._jobs.pop(task), ranked) for task, ranked in self._search.step()]
-        return [(job, self._engine.reply(job, ranked)) for job, ranked in finished]
 
 
 def check_names(engines: Sequence[Engine]) -> None:

@@ -10,15 +10,13 @@ from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.errors import RequestError
 from model_core.personas import FIELDS
 from model_core.request import Request
-from model_core.tokenizer import join_turns
 
 BEAM_SIZE = 3
 DRAWS = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    task: Task
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Job(Task):
     n: int
     pick: int
     explain: bool
@@ -42,7 +40,7 @@ def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
     persona = spec.personas.resolve(request.profile, request.speaker, request.addressee)
     history = [turn for turn in request.history or () if turn.strip()]
     turns = [*history[-settings.history :], request.post]
-    source, cut = join_turns(
+    source, cut = spec.tokenizer.join_turns(
         [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window
     )
     least = request.min_length or 1
@@ -51,7 +49,7 @@ def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
         raise RequestError(f"min_length ({least}) is above max_length ({most}). Lower it.")
     n, pick = request.n or 1, request.pick or 1
     fresh = sampled and request.seed is None
-    task = Task(
+    return Job(
         source,
         persona,
         _strategy(request.strategy, max(DRAWS, n, pick) if sampled else request.beam_size or BEAM_SIZE),
@@ -60,14 +58,11 @@ def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
         secrets.randbits(32) if fresh else request.seed or 0,
         request.temperature or Task.temperature,
         request.top_p or Task.top_p,
-    )
-    return Job(
-        task,
-        n,
-        pick,
-        bool(request.explain),
-        cut or len(history) > settings.history,
-        None if fresh else engine,
+        n=n,
+        pick=pick,
+        explain=bool(request.explain),
+        truncated=cut or len(history) > settings.history,
+        engine=None if fresh else engine,
     )
 
 
@@ -85,7 +80,7 @@ def _refuse_unusable(request: Request, spec: ModelSpec) -> None:
             )
     if request.history and not settings.history:
         raise RequestError("This model was trained without history. Leave out history.")
-    if request.explain and not any(spec.insight):
+    if request.explain and not any(spec.explains):
         raise RequestError("explain needs a model with attention fusion or PAB. Leave out explain.")
     if request.strategy == "sample":
         if request.beam_size is not None:

@@ -12,7 +12,8 @@ import torch
 
 from model_core.network.network import Network
 from model_core.network.weights import load_network, save_weights
-from model_core.tokenizer import PAD
+from model_core.runtime.runtime import pad
+from model_core.subwords import Subwords
 from training.batches import bucket, sample
 from training.corpus.corpus import Pairs
 from training.frequencies import token_counts
@@ -37,9 +38,9 @@ def calibrate(network: Network, counts: np.ndarray, valid: Pairs) -> None:
     seen = np.zeros(len(bias))
     torch.manual_seed(0)
     for batch in bucket(valid, sample(len(valid), PAIRS), architecture, BATCH_TOKENS):
-        source, persona, target = valid.arrays(batch, architecture)
+        source, persona, target = map(pad, valid.batch(batch, network.spec))
         network(*map(torch.from_numpy, (source, persona, target))).nll.sum().backward()
-        seen += np.bincount(target[target != PAD], minlength=len(bias))
+        seen += np.bincount(target[target != Subwords.pad], minlength=len(bias))
     expected = seen + bias.grad.numpy()  # the gradient is each word's expected count less its true one
     seen, expected = np.bincount(groups, seen), np.bincount(groups, expected)
     ratios = np.divide(seen, expected, out=np.ones_like(seen), where=(seen > 0) & (expected > 0))

@@ -6,8 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
+from model_core.decoding.search import Search
 from model_core.engine import Engine, Job
 from model_core.errors import RequestError
 from model_core.request import Reply
@@ -42,18 +42,18 @@ class Lane:
         self.running: dict[Job, Work] = {}
         self.abandoned: list[Job] = []
         self.since_admission = 0
-        self._batch = engine.batch()
+        self.search = Search[Job](engine.searcher)
 
     def step(self, dropped: list[Job], admitted: list[Job]) -> Sequence[tuple[Job, Result]]:
         try:
             if dropped:
-                self._batch.drop(dropped)
+                self.search.drop(set(dropped))
             if admitted:
-                self._batch.add(admitted)
-            return self._batch.step() if self.running else []
+                self.search.add(admitted)
+            return [(job, self.engine.reply(job, ranked)) for job, ranked in self.search.step()]
         except Exception:
             log.exception("A batch failed. Its requests are run again one by one.")
-            self._batch = self.engine.batch()
+            self.search = Search(self.engine.searcher)
             return [(job, self._alone(job)) for job in self.running]
 
     def _alone(self, job: Job) -> Result:
@@ -121,7 +121,8 @@ class Scheduler:
                 self._lock.wait_for(lambda: self._lanes or self._stopping)
                 return
             lane = min(self._lanes.values(), key=lambda lane: lane.seconds)
-            dropped, admitted = _retire(lane), _admit(lane)
+            dropped = _retire(lane)
+            admitted = _admit(lane, dropped)
         started = time.perf_counter()
         results = lane.step(dropped, admitted)
         lane.seconds += time.perf_counter() - started
@@ -143,8 +144,8 @@ def _retire(lane: Lane) -> list[Job]:
     return dropped
 
 
-def _admit(lane: Lane) -> list[Job]:
-    admitted = list(islice(lane.waiting, lane.engine.max_batch - len(lane.running)))
+def _admit(lane: Lane, dropped: list[Job]) -> list[Job]:
+    admitted = lane.search.fitting(lane.waiting, dropped)
     lane.since_admission += 1
     trickle = len(admitted) * ADMIT_EVERY < len(lane.running)
     if not admitted or (trickle and lane.since_admission < ADMIT_EVERY):

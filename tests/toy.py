@@ -12,7 +12,7 @@ from model_core.network.network import Network
 from model_core.network.weights import save_weights
 from model_core.personas import Choices, Personas
 from model_core.runtime.runtime import pad
-from model_core.tokenizer import EOS, Tokenizer, join_turns
+from model_core.subwords import Subwords
 
 TOPICS = {
     "How is the soup?": "the soup",
@@ -69,7 +69,7 @@ def reply_to(post, persona):
 @functools.cache
 def tokenizer():
     replies = [reply_to(post, ids) for post in TOPICS for ids in itertools.product(range(4), repeat=2)]
-    return Tokenizer.learn([*TOPICS, *replies], 400)
+    return Subwords.learn([*TOPICS, *replies], 400)
 
 
 def make_network(kind="speaker-addressee", seed=0, attributes=ATTRIBUTES, **architecture):
@@ -83,11 +83,11 @@ def fit(network):
     """Whether the network learned the corpus."""
     encode = network.spec.tokenizer.encode
     pairs = list(itertools.product(TOPICS, itertools.product(*map(range, network.spec.personas.sizes))))
-    rows = [(join_turns([encode(post)], 24)[0], ids, reply_to(post, ids)) for post, ids in pairs]
-    rows += [([EOS], [0] * len(ids), reply) for _, ids, reply in rows[::2]]  # the prior over replies
+    rows = [(tokenizer().join_turns([encode(post)], 24)[0], ids, reply_to(post, ids)) for post, ids in pairs]
+    rows += [([Subwords.eos], [0] * len(ids), reply) for _, ids, reply in rows[::2]]  # the prior over replies
     sources, personas, replies = zip(*rows, strict=True)
     source, persona = torch.from_numpy(pad(sources)), torch.tensor(personas, dtype=torch.long)
-    target = torch.from_numpy(pad([[*encode(reply), EOS] for reply in replies]))
+    target = torch.from_numpy(pad([[*encode(reply), Subwords.eos] for reply in replies]))
     optimiser = torch.optim.Adam(network.train().parameters(), 0.02, fused=True)
     for _ in range(250):
         losses = network(source, persona, target)

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from model_core.checkpoint import ModelSpec
 from model_core.network.output import SampledSoftmax
-from model_core.tokenizer import EOS
 from training.batches import Indices, sample
 from training.corpus.corpus import Pairs
 
@@ -20,7 +19,7 @@ def token_counts(spec: ModelSpec, pairs: Pairs) -> Indices:
     starts, ends = pairs.offsets[turns], pairs.offsets[turns + 1]
     places = starts[:, None] + np.arange(spec.architecture.reply_length)
     counts = np.bincount(pairs.tokens[places[places < ends[:, None]]], minlength=len(spec.tokenizer))
-    counts[EOS] = np.count_nonzero(ends - starts <= spec.architecture.reply_length)
+    counts[spec.tokenizer.eos] = np.count_nonzero(ends - starts <= spec.architecture.reply_length)
     return counts
 
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from model_core.network.network import Network
-from model_core.tokenizer import PAD
+from model_core.network.trainable import Trainable
+from model_core.pairs import Batch
+from model_core.runtime.runtime import pad
 from training.batches import Batches, Indices
 from training.distributed import Distributed
 from training.frequencies import TokenSampler, frequencies
@@ -18,14 +20,14 @@ from training.schedule import kl_weight, learning_rate
 
 
 class Learner:
-    def __init__(self, network: Network, batches: Batches, dist: Distributed) -> None:
+    def __init__(self, network: Trainable, batches: Batches, dist: Distributed) -> None:
         self.network, self.batches, self.dist = network.to(dist.device).train(), batches, dist
         self._shared = dist.wrap_ddp(self.network)
-        self._weights = dict(self.network.named_parameters())
+        self._weights = network.trained_weights()
         count, spec = batches.settings.scored_tokens, network.spec
         sampled = 0 < count < len(spec.tokenizer)
         self._sampler = TokenSampler(frequencies(spec, batches.pairs), count) if sampled else None
-        self._optimiser = Optimiser(self._weights, batches.settings, batches.tokens, dist)
+        self._optimiser = Optimiser(self._weights, network.roles(), batches.settings, batches.tokens, dist)
 
     def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
         """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.
@@ -33,30 +35,32 @@ class Learner:
         All chance is seeded by the step's number, so a checkpoint needs no generator's state. The NLL is
         not finite when the step failed.
         """
-        dist, settings, architecture = self.dist, self.batches.settings, self.batches.architecture
+        dist, settings, spec = self.dist, self.batches.settings, self.network.spec
+        pairs, prior_share = self.batches.pairs, spec.architecture.prior_share
         random = np.random.default_rng([settings.seed, number, 0, 2])
         if random.random() < settings.history_dropout:
-            architecture = replace(architecture, history=0)
-        source, persona, target = self.batches.pairs.arrays(indices, architecture)
-        source, persona = withhold(
-            source, persona, settings.persona_dropout, architecture.prior_share, random
-        )
+            spec = replace(spec, architecture=replace(spec.architecture, history=0))
+        withheld = withhold(pairs.persona[indices], settings.persona_dropout, prior_share, random)
+        batch = pairs.batch(indices, spec, *withheld)
         torch.manual_seed(int(random.integers(2**62)) + dist.rank)
         # A process left without a row repeats the first at no weight: the others wait for its gradient.
         idle = dist.rank >= len(indices)
         rows = slice(1) if idle else slice(dist.rank, None, dist.size)
-        inputs = [torch.from_numpy(array[rows]).to(dist.device) for array in (source, persona, target)]
-        scored = self._sampler.draw(target, random, dist.device) if self._sampler else None
+        own = Batch(*(part[rows] for part in batch))
+        inputs: list[Any] = [tensor.to(dist.device) for tensor in self.network.collate(own)]
+        if self._sampler:
+            inputs.append(self._sampler.draw(pad(batch.targets), random, dist.device))
         with dist.autocast():
-            losses = self._shared(*inputs, scored)
+            losses = self._shared(*inputs)
         # A constant divisor keeps a token's weight the same, whichever batch it falls in.
         scale = 0.0 if idle else dist.size / self.batches.tokens
-        weights = pair_weights(inputs[2], self.batches.mean_length, settings)
+        lengths = torch.tensor(list(map(len, own.targets)), dtype=torch.float32, device=dist.device)
+        weights = pair_weights(lengths, self.batches.mean_length, settings)
         (total_loss(losses, weights, kl_weight(done, settings), settings) * scale).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
         self._optimiser.step(number, learning_rate(number, done, settings))
         nll = dist.sum(losses.nll.detach().sum() * (not idle))
-        return float(torch.where(norm.isfinite(), nll, norm)), int((target != PAD).sum())
+        return float(torch.where(norm.isfinite(), nll, norm)), sum(map(len, batch.targets))
 
     def tensors(self) -> dict[str, Tensor]:
         tensors = {f"weight/{name}": weight.detach().cpu() for name, weight in self._weights.items()}

@@ -4,7 +4,6 @@ A layer's inputs are strongly correlated, so plain AdamW learns along a few dire
 rest. In this basis it sets a rate for each direction.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from model_core.network.trainable import Role
 from training.distributed import Distributed
 from training.settings import TrainingSettings
 
@@ -20,9 +20,6 @@ OBSERVE_EVERY = 2
 REFRESH_EVERY = 20
 MEMORY = 0.96
 EPSILON = 1e-8
-TOKEN_TABLE = re.compile(r"embedding|vocabulary|latent\.bow_network\.2")
-TABLE = re.compile(rf"{TOKEN_TABLE.pattern}|persona\.tables")
-FULL_RATE = re.compile(r"embedding|persona\.tables|decoder\.word_input|encoder\.\w+\.0\.rnn\.weight_ih")
 
 
 class SoapState(NamedTuple):
@@ -36,6 +33,7 @@ class Optimiser:
     def __init__(
         self,
         weights: Mapping[str, Tensor],
+        roles: Mapping[Tensor, Role],
         settings: TrainingSettings,
         batch_tokens: float,
         dist: Distributed,
@@ -44,15 +42,16 @@ class Optimiser:
         self._soap = {
             name: SoapState(weight, torch.zeros_like(weight), _identity(weight) * 0, _identity(weight))
             for name, weight in weights.items()
-            if settings.optimiser == "soap" and _is_worth_turning(name, weight)
+            if settings.optimiser == "soap" and _is_worth_turning(weight, roles[weight])
         }
         self._stepped = {**weights, **{name: soap.change for name, soap in self._soap.items()}}
-        self._shares = {name: _rate_share(name, weight, settings) for name, weight in weights.items()}
+        shares = {"full": 1.0, "state": settings.state_rate, "start": settings.start_rate}
+        self._shares = {name: shares[roles[weight].rate] for name, weight in weights.items()}
         # An absent token's tiny gradient always points down, and AdamW would follow it at the full rate.
         damping = settings.rare_damping / batch_tokens
         groups: dict[tuple[float, float, float], list[Tensor]] = defaultdict(list)
         for name, weight in self._stepped.items():
-            epsilon = EPSILON + damping * bool(TOKEN_TABLE.match(name))
+            epsilon = EPSILON + damping * (roles[weights[name]].table == "tokens")
             groups[self._shares[name], self._decay * (weight.dim() > 1), epsilon].append(weight)
         self._adam = torch.optim.AdamW(
             [
@@ -105,16 +104,9 @@ class Optimiser:
         self._adam.state[self._stepped[name]] = state
 
 
-def _rate_share(name: str, weight: Tensor, settings: TrainingSettings) -> float:
-    """States are wider and larger than embeddings: at the same rate, noise would saturate their gates."""
-    if weight.dim() == 1 or FULL_RATE.match(name):
-        return 1.0
-    return settings.start_rate if name.startswith(("latent", "bridge")) else settings.state_rate
-
-
-def _is_worth_turning(name: str, weight: Tensor) -> bool:
+def _is_worth_turning(weight: Tensor, role: Role) -> bool:
     """Not a table: a rare token's row would leap, and a sampled softmax be slow to notice."""
-    return weight.dim() == 2 and weight.shape[1] <= WIDEST and not TABLE.match(name)
+    return weight.dim() == 2 and weight.shape[1] <= WIDEST and role.table is None
 
 
 def _identity(weight: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import torch
 
-from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from training.batches import bucket, sample
 from training.corpus.corpus import Pairs
 from training.distributed import Distributed
@@ -13,7 +13,7 @@ ACTIVE_KL = 0.01  # nats that a latent dimension must carry, on average, to coun
 
 
 class Validation:
-    def __init__(self, network: Network, pairs: Pairs, most: int, dist: Distributed) -> None:
+    def __init__(self, network: Trainable, pairs: Pairs, most: int, dist: Distributed) -> None:
         self.network, self.pairs, self.dist = network, pairs, dist
         self.architecture = network.spec.architecture
         indices = sample(len(pairs), most)
@@ -29,9 +29,9 @@ class Validation:
         sums = torch.zeros(2 + (self.architecture.latent_size if cvae else 1), device=dist.device)
         for number in range(dist.rank, len(self._batches), dist.size):
             torch.manual_seed(number)  # the same latent noise each time, so that validations compare
-            arrays = self.pairs.arrays(self._batches[number], self.architecture)
+            inputs = self.network.collate(self.pairs.batch(self._batches[number], self.network.spec))
             with dist.autocast():
-                nll, kl, bow = self.network(*(torch.from_numpy(array).to(dist.device) for array in arrays))
+                nll, kl, bow = self.network(*(tensor.to(dist.device) for tensor in inputs))
             sums += torch.cat([nll[:, None], bow[:, None], kl], 1).sum(0)
         self.network.train()
         nll_sum, bow_sum, *kl_sums = dist.sum(sums).tolist()

@@ -7,8 +7,7 @@ import numpy as np
 from model_core.decoding.anti_lm import AntiLM
 from model_core.decoding.beams import UNUSED, Beams
 from model_core.decoding.strategies import Strategy
-from model_core.runtime.interface import Floats, Ints
-from model_core.runtime.runtime import Runtime, State
+from model_core.runtime.runtime import Floats, Ints, Runtime, State
 
 WIDEST = 512
 
@@ -17,7 +16,7 @@ class BeamBatch:
     def __init__(self, runtime: Runtime, strategy: Strategy, anti_lm: AntiLM | None) -> None:
         self._runtime, self._strategy, self._anti_lm = runtime, strategy, anti_lm
         self.requests: list[Beams] = []
-        self._state: State
+        self._state: State = None
 
     def add(self, requests: Sequence[Beams], state: State) -> None:
         self._state = self._runtime.join(self._state, state) if self.requests else state
@@ -28,16 +27,15 @@ class BeamBatch:
     def keep(self, kept: Sequence[bool]) -> None:
         rows = [row for row, keep in enumerate(kept) if keep]
         self.requests = [self.requests[row] for row in rows]
-        if rows:
-            self._state = self._runtime.select(self._state, np.array(rows))
+        self._state = self._runtime.select(self._state, np.array(rows)) if rows else None
         if self._anti_lm:
             self._anti_lm.keep(kept)
 
     def step(self) -> list[Beams]:
         """Add a token to every beam, and give up the requests that are done."""
-        requests, strategy, before = self.requests, self._strategy, self._state
+        requests, strategy = self.requests, self._strategy
         fed, parents, scores = _heads(requests)
-        step = self._runtime.step(before, fed, parents, strategy.candidates)
+        step = self._runtime.step(self._state, fed, parents, strategy.candidates)
         self._state, totals = step.state, scores + step.log_probs
         if (anti_lm := self._anti_lm) and anti_lm.count:
             newest = slice(-anti_lm.count, None)
@@ -45,7 +43,7 @@ class BeamBatch:
             totals[newest] += strategy.information(step.log_probs[newest], priors)
             anti_lm.keep([request.steps + 1 < strategy.prior_steps for request in requests])
         for row in self._advance(requests, step.best, step.log_probs, totals):
-            self._look_further(requests[row], self._runtime.select(before, np.array([row])))
+            self._look_further(requests[row], row, scores[row : row + 1])
         if done := [request for request in requests if request.done]:
             self.keep([not request.done for request in requests])
         return done
@@ -61,9 +59,8 @@ class BeamBatch:
         )
         return [row for row, found in enumerate(rows) if not requests[row].advance(*found, k)]
 
-    def _look_further(self, request: Beams, state: State) -> None:
-        fed, parents, scores = _heads([request])
-        step = self._runtime.step(state, fed, parents, min(WIDEST, self._runtime.vocabulary))
+    def _look_further(self, request: Beams, row: int, scores: Floats) -> None:
+        step = self._runtime.widen(self._state, row, min(WIDEST, self._runtime.vocabulary))
         if self._advance([request], step.best, step.log_probs, scores + step.log_probs):
             request.heads = []
 

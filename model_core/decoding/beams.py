@@ -7,11 +7,11 @@ from typing import NamedTuple
 from model_core.decoding.constraints import ConstraintState, TokenConstraints
 from model_core.decoding.repeats import START, Pairs, Repeats
 from model_core.decoding.strategies import Task
-from model_core.tokenizer import BOS, EOS, PAD
+from model_core.tokenizer import Tokenizer
 
 BeamHead = tuple[int, int, float]
 """What the next step needs of a beam: its last token, the beam that it continued, and its score."""
-UNUSED: BeamHead = (PAD, 0, -inf)
+UNUSED: BeamHead = (0, -1, -inf)
 
 Past = tuple[tuple[int, ...], ConstraintState, Pairs]
 """A beam's tokens, and what the constraints and the check for repeats make of them."""
@@ -26,10 +26,12 @@ class FinishedHypothesis(NamedTuple):
 class Beams:
     """Plain tuples, because `advance` is the innermost loop of serving."""
 
-    def __init__(self, task: Task, constraints: TokenConstraints, repeats: Repeats) -> None:
+    def __init__(
+        self, task: Task, tokenizer: Tokenizer, constraints: TokenConstraints, repeats: Repeats
+    ) -> None:
         self.task, self._constraints, self._repeats = task, constraints, repeats
-        self.steps = 0
-        self.heads: list[BeamHead] = [(BOS, 0, 0.0)]
+        self.steps, self._eos = 0, tokenizer.eos
+        self.heads: list[BeamHead] = [(tokenizer.bos, 0, 0.0)]
         self._pasts: list[Past] = [((), ConstraintState(), START)]
         self.finished: list[FinishedHypothesis] = []
 
@@ -52,7 +54,7 @@ class Beams:
         """
         task, strategy, read = self.task, self.task.strategy, self._constraints.advance
         left, early, refills = task.max_length - self.steps, self.steps < task.min_length, strategy.refills
-        beams = len(self.heads)
+        beams, eos = len(self.heads), self._eos
         heads: list[BeamHead] = []
         pasts: list[Past] = []
         for queue in queues:
@@ -63,12 +65,12 @@ class Beams:
                 token, total = tokens[candidate], totals[candidate]
                 said, state, pairs = self._pasts[parent]
                 state, needs = read(state, token)
-                if needs >= left or (early and token == EOS):
+                if needs >= left or (early and token == eos):
                     continue
                 longer = self._repeats.advance(pairs, said, token) if strategy.blocks_repeats else pairs
                 if longer is None:
                     continue
-                if token == EOS:
+                if token == eos:
                     self.finished.append(FinishedHypothesis(said, total, True))
                     if refills:
                         continue

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from model_core.decoding.blocklist import BlockList
-from model_core.tokenizer import EOS, Tokenizer
+from model_core.tokenizer import Tokenizer
 
 NEVER = 1 << 30
 REMEMBERED = 1 << 16
@@ -22,12 +22,12 @@ class ConstraintState(NamedTuple):
 
 class TokenConstraints:
     def __init__(self, tokenizer: Tokenizer, block_list: BlockList) -> None:
-        self._pieces, self._block_list = tokenizer.pieces, block_list
+        self._pieces, self._eos, self._block_list = tokenizer.pieces, tokenizer.eos, block_list
         self.advance = lru_cache(REMEMBERED)(self._advance)
 
     def _advance(self, state: ConstraintState, token: int) -> tuple[ConstraintState, int]:
         """The state after a token, and how many more the reply needs before it may end, or NEVER."""
-        if token == EOS:
+        if token == self._eos:
             return state, NEVER if self._needs(state) else 0
         after = self._read(state, self._pieces[token])
         return (state, NEVER) if after is None else (after, self._needs(after))

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from model_core.tokenizer import EOS, Tokenizer
+from model_core.tokenizer import Tokenizer
 
 Pairs = tuple[tuple[int, int], ...]
 """The classes of each two neighbouring word tokens of a reply."""
@@ -16,7 +16,7 @@ LONG = 7  # bytes, with the leading space
 
 class Repeats:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._pieces = tokenizer.pieces
+        self._pieces, self._eos = tokenizer.pieces, tokenizer.eos
         first: dict[bytes, int] = {}
         self._classes = [
             first.setdefault(piece.strip().lower(), token) if _spells(piece) else MARK
@@ -28,7 +28,7 @@ class Repeats:
         classes = self._classes
         if (kind := classes[token]) == MARK:
             marks = [classes[earlier] for earlier in said[-MARKS_RUNNING:]].count(MARK)
-            return None if marks == MARKS_RUNNING and token != EOS else pairs
+            return None if marks == MARKS_RUNNING and token != self._eos else pairs
         pair = (pairs[-1][1], kind)
         if pair[0] == kind == classes[said[-1]] and self._pieces[token].startswith(b" "):
             return None  # "would would"; "no, no" is fine

@@ -1,9 +1,10 @@
-"""The one search, batched over requests, behind the service, the CLI, the Python API and evaluation."""
+"""The one search, batched over requests, behind serving, evaluation and calibration."""
 
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from model_core.decoding.constraints import TokenConstraints
 from model_core.decoding.repeats import Repeats
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
+
+T = TypeVar("T", bound=Task)
 
 
 class Hypothesis(NamedTuple):
@@ -30,14 +33,17 @@ class Searcher:
     def __init__(self, runtime: Runtime, block_list: BlockList) -> None:
         self.runtime, spec = runtime, runtime.spec
         self._tokenizer, self._settings = spec.tokenizer, spec.architecture
-        self.constraints = TokenConstraints(spec.tokenizer, block_list)
-        self.repeats = Repeats(spec.tokenizer)
+        self._constraints = TokenConstraints(spec.tokenizer, block_list)
+        self._repeats = Repeats(spec.tokenizer)
         self._opening = Opening(runtime)
 
     def batch(self, strategy: Strategy) -> BeamBatch:
         uses_anti_lm = strategy.prior_steps and self._settings.prior_share
         anti_lm = AntiLM(self.runtime, self._opening) if uses_anti_lm else None
         return BeamBatch(self.runtime, strategy, anti_lm)
+
+    def beams(self, task: Task) -> Beams:
+        return Beams(task, self._tokenizer, self._constraints, self._repeats)
 
     def encode(self, tasks: Sequence[Task]) -> State:
         noise = np.array([self._noise(task) for task in tasks]) if self._settings.cvae else None
@@ -68,43 +74,49 @@ class Searcher:
         return list(distinct.values())
 
     def search(self, tasks: Sequence[Task]) -> list[list[Hypothesis]]:
-        """Each task's replies, best first."""
-        search = Search(self)
+        """Each task's replies, best first. Posts of like length run together, to waste little on padding."""
+        waiting = deque(sorted(dict.fromkeys(tasks), key=lambda task: len(task.source)))
+        search = Search[Task](self)
         found: dict[Task, list[Hypothesis]] = {}
-        search.add(tasks)
-        while search:
-            found |= dict(search.step())
+        while waiting or search:
+            if waiting and len(search) <= self.runtime.max_batch // 2:
+                search.add([waiting.popleft() for _ in search.fitting(waiting)])
+            found.update(search.step())
         return [found[task] for task in tasks]
 
 
-class Search:
-    """The tasks now running. For one thread."""
+class Search(Generic[T]):
+    """The tasks now running. For one thread; after an exception, make a new one."""
 
     def __init__(self, searcher: Searcher) -> None:
-        self._searcher = searcher
+        self._searcher, self._runtime = searcher, searcher.runtime
         self._batches: dict[Strategy, BeamBatch] = {}
 
     def __len__(self) -> int:
         return sum(len(batch.requests) for batch in self._batches.values())
 
-    def add(self, tasks: Iterable[Task]) -> None:
+    def fitting(self, tasks: Iterable[T], leaving: Collection[T] = ()) -> list[T]:
+        """The first of some tasks, as many as there is room for once those `leaving` are dropped."""
+        return list(islice(tasks, self._runtime.max_batch - len(self) + len(leaving)))
+
+    def add(self, tasks: Iterable[T]) -> None:
         groups = defaultdict(list)
         for task in tasks:
             groups[task.strategy].append(task)
         for strategy, group in groups.items():
             if strategy not in self._batches:
                 self._batches[strategy] = self._searcher.batch(strategy)
-            requests = [Beams(task, self._searcher.constraints, self._searcher.repeats) for task in group]
-            self._batches[strategy].add(requests, self._searcher.encode(group))
+            self._batches[strategy].add(list(map(self._searcher.beams, group)), self._searcher.encode(group))
 
-    def drop(self, tasks: Collection[Task]) -> None:
+    def drop(self, tasks: Collection[T]) -> None:
         for batch in self._batches.values():
             if not all(kept := [request.task not in tasks for request in batch.requests]):
                 batch.keep(kept)
 
-    def step(self) -> list[tuple[Task, list[Hypothesis]]]:
+    def step(self) -> list[tuple[T, list[Hypothesis]]]:
+        """Take one decoder step, and return the tasks that it finished."""
         return [
-            (request.task, self._searcher.rank(strategy, request.finished))
+            (cast(T, request.task), self._searcher.rank(strategy, request.finished))
             for strategy, batch in self._batches.items()
             if batch.requests
             for request in batch.step()

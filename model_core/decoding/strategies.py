@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from model_core.runtime.interface import Floats, Ints
+from model_core.runtime.runtime import Floats, Ints
 
 SPARE = 5
 """Candidates fetched for each beam beyond those that it could use, in place of banned ones."""

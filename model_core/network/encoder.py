@@ -37,6 +37,12 @@ class Encoder(nn.Module):
         )
         self.dropout = nn.Dropout(settings.dropout)
 
+    def input_weights(self) -> list[Tensor]:
+        """The matrices that read embeddings."""
+        return [
+            first.get_parameter("rnn.weight_ih_l0") for first in (*self.forwards[:1], *self.backwards[:1])
+        ]
+
     def forward(self, states: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         """Embedded tokens [batch, length, embedding] -> states [batch, length, size], summary [batch, size].
 

@@ -1,7 +1,5 @@
 """Every model of both papers, as settings of one network."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,22 +10,17 @@ from model_core.network.encoder import Encoder
 from model_core.network.latent import Gaussian, Latent
 from model_core.network.output import Readout, SampledSoftmax, log_softmax
 from model_core.network.persona import PersonaEncoder
-from model_core.runtime.interface import IGNORED
-from model_core.tokenizer import BOS, EOS, PAD
+from model_core.network.trainable import Losses, Role, Trainable
+from model_core.pairs import Batch
+from model_core.runtime.runtime import pad
+from model_core.runtime.signatures import IGNORED
+from model_core.subwords import Subwords
 
 SCORED_ROWS = 128  # tokens evaluated at a time, so that a large vocabulary's logits stay in the cache
 
 
-class Losses(NamedTuple):
-    """Of each pair, in nats. Without a latent variable, `kl` and `bow` are zero."""
-
-    nll: Tensor  # [batch], summed over the reply's tokens
-    kl: Tensor  # [batch, latent size or 1]
-    bow: Tensor  # [batch]
-
-
-class Network(nn.Module):
-    """Token tensors are [batch, length], padded at the end with PAD. A persona is [batch, places]."""
+class Network(Trainable):
+    """Token tensors are [batch, length], padded at the end. A persona is [batch, places]."""
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
@@ -38,7 +31,7 @@ class Network(nn.Module):
         self.encoder = Encoder(settings)
         self.persona = PersonaEncoder(settings, personas) if personas.sizes else None
         persona_size = 0 if self.persona is None else self.persona.size
-        fuses, biased = spec.insight
+        fuses, biased = spec.explains
         self.decoder = Decoder(settings, self.encoder.size, persona_size, spec.entry, fuses)
         self.latent, seed_size = None, self.encoder.size
         if settings.cvae:
@@ -51,9 +44,31 @@ class Network(nn.Module):
             self.vocabulary.weight = self.embedding.weight
         self.dropout = nn.Dropout(settings.dropout)
 
+    def collate(self, batch: Batch) -> tuple[Tensor, ...]:
+        return tuple(torch.from_numpy(pad(part)) for part in batch)
+
+    def roles(self) -> dict[Tensor, Role]:
+        """States are wider and larger than embeddings: at the same rate, noise would saturate their gates."""
+        roles: dict[Tensor, Role] = dict.fromkeys(self.parameters(), Role("state"))
+        for module, role in (
+            (self.bridge, Role("start")),
+            (self.latent, Role("start")),
+            (self.latent and self.latent.bow_network[-1], Role("start", "tokens")),
+            (self.vocabulary, Role("state", "tokens")),
+            (self.embedding, Role("full", "tokens")),
+            (self.persona and self.persona.tables, Role("full", "personas")),
+            (self.decoder.word_input, Role()),
+        ):
+            roles |= dict.fromkeys(module.parameters() if module else (), role)
+        roles |= dict.fromkeys(self.encoder.input_weights(), Role())
+        return {
+            weight: role._replace(rate="full") if weight.dim() == 1 else role
+            for weight, role in roles.items()
+        }
+
     def encode(self, source: Tensor, persona: Tensor) -> tuple[Context, Tensor]:
         """The decoder's context, and the condition c: the encoded post, with the persona in a CVAE."""
-        real = source != PAD
+        real = source != Subwords.pad
         memory, condition = self.encoder(self.embedding(source), real)
         padding = (~real).type_as(memory) * IGNORED
         vectors = padding[:, :1, None] if self.persona is None else self.persona(persona)
@@ -69,18 +84,20 @@ class Network(nn.Module):
     def posterior(self, target: Tensor, condition: Tensor) -> Gaussian:
         """q(z | x, c). The reply x goes through the same encoder as the post."""
         assert self.latent is not None
-        return self.latent.recognition(self.encoder(self.embedding(target), target != PAD)[1], condition)
+        return self.latent.recognition(
+            self.encoder(self.embedding(target), target != Subwords.pad)[1], condition
+        )
 
     def features(self, context: Context, state: Tensor, target: Tensor) -> Tensor:
         """What the vocabulary matrix multiplies to predict each real token of target: [tokens, size]."""
-        previous = F.pad(target[:, :-1], (1, 0), value=BOS)
+        previous = F.pad(target[:, :-1], (1, 0), value=Subwords.bos)
         words = self.decoder.word_input(self.dropout(self.embedding(previous.T)))
         outputs, personas = [], []
         for word in words.unsqueeze(2).unbind():
             state, output, persona, _ = self.decoder(word, state, context)
             outputs.append(output)
             personas.append(persona)
-        real = target != PAD
+        real = target != Subwords.pad
         bias = None if self.readout.gate is None else torch.cat(personas, 1)[real]
         features: Tensor = self.readout(torch.cat(outputs, 1)[real], bias)[0]
         return features
@@ -89,7 +106,7 @@ class Network(nn.Module):
         self, context: Context, state: Tensor, target: Tensor, scored: SampledSoftmax | None = None
     ) -> Tensor:
         """-log p of each row of target, fed its own tokens: [batch]."""
-        real = target != PAD
+        real = target != Subwords.pad
         features = self.features(context, state, target)
         rows = len(features) if self.training else SCORED_ROWS
         parts = zip(features.split(rows), target[real].split(rows), strict=True)
@@ -105,11 +122,13 @@ class Network(nn.Module):
         context, condition = self.encode(source, persona)
         if self.latent is None:
             nll = self.nll(context, self.start(condition, None), target, scored)
-            return Losses(nll, nll.new_zeros(len(nll), 1), torch.zeros_like(nll))
+            return Losses.without_latent(nll)
         posterior = self.posterior(target, condition)
         z = posterior.draw(torch.randn_like(posterior.mean))
         return Losses(
             self.nll(context, self.start(condition, z), target, scored),
             posterior.divergence(self.latent.prior(condition)),
-            self.latent.bow_loss(z, condition, target, (target != PAD) & (target != EOS), scored),
+            self.latent.bow_loss(
+                z, condition, target, (target != Subwords.pad) & (target != Subwords.eos), scored
+            ),
         )

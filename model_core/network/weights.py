@@ -8,12 +8,12 @@ import torch
 from model_core.checkpoint import WEIGHTS, ModelSpec
 from model_core.errors import PersonaError
 from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from model_core.storage import write_file
 
 
-def save_weights(network: Network, folder: Path, dtype: torch.dtype = torch.float32) -> None:
-    """A tied matrix is stored once, under its first name."""
-    weights = {name: weight.detach().to("cpu", dtype) for name, weight in network.named_parameters()}
+def save_weights(network: Trainable, folder: Path, dtype: torch.dtype = torch.float32) -> None:
+    weights = {name: weight.detach().to("cpu", dtype) for name, weight in network.trained_weights().items()}
     write_file(folder / WEIGHTS, safetensors.torch.save(weights))
 
 

@@ -6,9 +6,12 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.options import EngineOptions, usable_cores
-from model_core.runtime.interface import Backend
+from model_core.runtime.recurrent import RecurrentRuntime
+from model_core.runtime.runtime import Runtime
+from model_core.runtime.signatures import Backend
 
 log = logging.getLogger("persona")
 
@@ -20,7 +23,11 @@ PRECISIONS = {  # the first is the default
 }
 
 
-def open_backend(folder: Path, options: EngineOptions) -> Backend:
+def open_runtime(folder: Path, spec: ModelSpec, options: EngineOptions) -> Runtime:
+    return RecurrentRuntime(_open_backend(folder, options), spec)
+
+
+def _open_backend(folder: Path, options: EngineOptions) -> Backend:
     if options.device != "auto":
         return _open_on(options.device, folder, options)
     if gpu_present():

@@ -9,7 +9,7 @@ import onnxruntime
 
 from model_core.bundle import onnx_file
 from model_core.errors import PersonaError
-from model_core.runtime.interface import GRAPHS
+from model_core.runtime.signatures import GRAPHS
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 SMALL_GRAPH = 4 << 20  # bytes

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from model_core.network.network import Network
-from model_core.runtime.interface import GRAPHS
+from model_core.runtime.recurrent import RecurrentRuntime
 from model_core.runtime.runtime import Runtime
+from model_core.runtime.signatures import GRAPHS
 from model_core.torch_runtime.capture import CapturedStep
 from model_core.torch_runtime.graphs import Graphs
 
@@ -42,4 +43,4 @@ class TorchBackend:
 
 def eager_runtime(network: Network, device: str = "cpu") -> Runtime:
     """The network as it stands, in fp32: the reference for every other runtime."""
-    return Runtime(TorchBackend("eager", Graphs(network), device, "fp32"), network.spec)
+    return RecurrentRuntime(TorchBackend("eager", Graphs(network), device, "fp32"), network.spec)

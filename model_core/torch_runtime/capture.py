@@ -10,7 +10,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from model_core.runtime.interface import IGNORED
+from model_core.runtime.signatures import IGNORED
 
 StepGraph = Callable[..., Sequence[Tensor]]
 BUCKETS_KEPT = 64
@@ -44,11 +44,11 @@ class Bucket:
         with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
             self.outputs = self.step(*self.inputs)
 
-    def load(self, tokens: Tensor, parents: Tensor, probes: Tensor, *state: Tensor) -> None:
+    def load(self, tokens: Tensor, parents: Tensor, target_ids: Tensor, *state: Tensor) -> None:
         *context, hidden = state
-        own_tokens, _, _, own_probes, *own_context, own_hidden = self.inputs
+        own_tokens, _, _, own_targets, *own_context, own_hidden = self.inputs
         own_tokens[: len(tokens)] = tokens
-        own_probes[: len(tokens)] = probes
+        own_targets[: len(tokens)] = target_ids
         torch.index_select(hidden, 0, parents.flatten(), out=own_hidden[: parents.numel()])
         if self.context is not context[0]:  # it changes only when requests come or go
             self.context = context[0]
@@ -69,18 +69,18 @@ class CapturedStep:
         self._bucket = lru_cache(BUCKETS_KEPT)(lambda shapes: Bucket(step, shapes, self._like))
 
     def __call__(
-        self, tokens: Tensor, parents: Tensor, slots: Tensor, probes: Tensor, *state: Tensor
+        self, tokens: Tensor, parents: Tensor, top_k: Tensor, target_ids: Tensor, *state: Tensor
     ) -> list[Tensor]:
         memory, keys, _, vectors, hidden = state
         count, beams = tokens.shape
         rows, length = _round_up(count, 1), _round_up(memory.shape[2], 16)
-        self._like = (tokens, parents, slots, probes, *state)
+        self._like = (tokens, parents, top_k, target_ids, *state)
         bucket = self._bucket(
             (
                 (rows, beams),
                 (rows, beams),
-                slots.shape,
-                (rows, *probes.shape[1:]),
+                top_k.shape,
+                (rows, *target_ids.shape[1:]),
                 (rows, 1, length, memory.shape[3]),
                 (rows, 1, length, keys.shape[3]),
                 (rows, 1, length),
@@ -88,6 +88,6 @@ class CapturedStep:
                 (rows * beams, hidden.shape[1]),
             )
         )
-        bucket.load(tokens, parents, probes, *state)
+        bucket.load(tokens, parents, target_ids, *state)
         hidden, *fetched = bucket.run()
         return [hidden[: count * beams].clone(), *(output[:count] for output in fetched)]

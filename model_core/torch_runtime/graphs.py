@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from model_core.network.decoder import Context
 from model_core.network.network import Network
-from model_core.runtime.interface import IGNORED
+from model_core.runtime.signatures import IGNORED
 
 
 class WholeVocabulary(nn.Module):
@@ -17,16 +17,16 @@ class WholeVocabulary(nn.Module):
         self.vocabulary = vocabulary
 
     def forward(
-        self, features: Tensor, k: int, probes: Tensor, _fed: Tensor | None = None
+        self, features: Tensor, k: int, target_ids: Tensor, _fed: Tensor | None = None
     ) -> tuple[Tensor, ...]:
-        """features [..., size] -> the k best tokens, their log-probabilities, and those of the probes."""
+        """features [..., size] -> the k best tokens, their log-probabilities, and those of the target_ids."""
         log_probs = self.vocabulary(features).float().log_softmax(-1)
         values, best = log_probs.topk(k)
-        return best, values, log_probs.gather(-1, probes)
+        return best, values, log_probs.gather(-1, target_ids)
 
 
 class Graphs(nn.Module):
-    """model_core.runtime.interface names the arguments and results."""
+    """model_core.runtime.signatures names the arguments and results."""
 
     def __init__(self, network: Network, head: nn.Module | None = None) -> None:
         super().__init__()
@@ -41,18 +41,18 @@ class Graphs(nn.Module):
         return *context, network.start(condition, z).squeeze(1)
 
     def step(
-        self, tokens: Tensor, parents: Tensor, slots: Tensor, probes: Tensor, *state: Tensor
+        self, tokens: Tensor, parents: Tensor, top_k: Tensor, target_ids: Tensor, *state: Tensor
     ) -> tuple[Tensor, ...]:
         network, (*context, hidden) = self.network, state
         word = network.decoder.word_input(network.embedding(tokens))
         stepped = network.decoder(word, F.embedding(parents, hidden), Context(*context))
         features, gate = network.readout(stepped.output, stepped.persona)
         parts = [part for part in (stepped.weights, gate) if part is not None]
-        insight = torch.cat(parts, -1) if parts else features[..., :0]
+        explanation = torch.cat(parts, -1) if parts else features[..., :0]
         return (
             stepped.state.flatten(0, 1),
-            *self.head(features, slots.shape[0], probes, tokens),
-            insight.float(),
+            *self.head(features, top_k.shape[0], target_ids, tokens),
+            explanation.float(),
         )
 
     def select(self, rows: Tensor, places: Tensor, beyond: Tensor, *context: Tensor) -> tuple[Tensor, ...]:

@@ -9,7 +9,7 @@ from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.network.network import Network
 from model_core.personas import Personas
-from model_core.tokenizer import BOS, EOS, Tokenizer
+from model_core.subwords import Subwords
 from model_core.torch_runtime.graphs import WholeVocabulary
 from persona_serve import Responder
 from tests.toy import SIZES, tokenizer, trained_network, write_run
@@ -55,7 +55,7 @@ def test_the_token_before_a_rare_one_is_a_lead():
     network = trained_network(kind="seq2seq")
     well, comma, _, soup = tokenizer().encode("Well, the soup")
     leads = find_leads(network, torch.tensor([token for token in range(len(tokenizer())) if token != comma]))
-    assert leads[[well, comma, EOS]].tolist() == [True, True, False]
+    assert leads[[well, comma, Subwords.eos]].tolist() == [True, True, False]
     assert not find_leads(network, torch.tensor([t for t in range(len(tokenizer())) if t != soup]))[well]
 
 
@@ -63,7 +63,7 @@ def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join("".join(random.choice(list("abcdefghij"), 4)) for _ in range(8)) for _ in range(800)]
     torch.manual_seed(0)
-    network = Network(ModelSpec(Architecture(**SIZES), Personas("seq2seq"), Tokenizer.learn(texts, 2200)))
+    network = Network(ModelSpec(Architecture(**SIZES), Personas("seq2seq"), Subwords.learn(texts, 2200)))
     network.vocabulary.bias.data = zipf(2200).roll(300)
     export_bundle(write_run(network, tmp_path / "run"), tmp_path / "screened", shortlist=1024)
     responder, plain = Responder(tmp_path / "screened"), Responder(tmp_path / "screened", precision="fp32")
@@ -71,10 +71,16 @@ def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):
     rare = np.arange(2190, 2200).reshape(2, 1, 5)
     runtimes = [each.engines[0].searcher.runtime for each in (responder, plain)]
     steps = [
-        r.step(r.encode([[EOS]] * 2, [[]] * 2), np.full((2, 1), BOS), np.zeros((2, 1), int), 2, rare)
+        r.step(
+            r.encode([[Subwords.eos]] * 2, [[]] * 2),
+            np.full((2, 1), Subwords.bos),
+            np.zeros((2, 1), int),
+            2,
+            rare,
+        )
         for r in runtimes
     ]
-    np.testing.assert_allclose(steps[0].probed, steps[1].probed, atol=0.02)
+    np.testing.assert_allclose(steps[0].target_log_probs, steps[1].target_log_probs, atol=0.02)
 
     requests = [{"post": text[: 5 + 3 * n], "n": 3, "max_length": 6} for n, text in enumerate(texts[:8])]
     assert responder.respond_many(requests) == [responder.respond(**request) for request in requests]

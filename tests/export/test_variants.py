@@ -11,9 +11,7 @@ from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Search, Searcher
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.options import EngineOptions
-from model_core.runtime.loading import open_backend
-from model_core.runtime.runtime import Runtime
-from model_core.tokenizer import join_turns
+from model_core.runtime.loading import open_runtime
 from model_core.torch_runtime.backend import eager_runtime
 from tests.toy import TOPICS, VARIANTS, reply_to, tokenizer, trained_network, write_run
 
@@ -26,14 +24,12 @@ def searchers(request, tmp_path_factory):
     export_bundle(write_run(network, folder / "run"), folder / "bundle")
     runtimes = {"eager": eager_runtime(network)}
     for name, choice in RUNTIMES.items():
-        runtimes[name] = Runtime(
-            open_backend(folder / "bundle", EngineOptions("cpu", *choice, 1)), network.spec
-        )
+        runtimes[name] = open_runtime(folder / "bundle", network.spec, EngineOptions("cpu", *choice, 1))
     return {name: Searcher(runtime, BlockList([])) for name, runtime in runtimes.items()}
 
 
 def source(post):
-    return join_turns([tokenizer().encode(post)], 24)[0]
+    return tokenizer().join_turns([tokenizer().encode(post)], 24)[0]
 
 
 def mixed_tasks(searcher):

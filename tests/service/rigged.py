@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from model_core.engine import Batch
+from model_core.decoding.search import Search
 from persona_serve.cli import main
 
 PROGRAM = (sys.executable, __file__)
@@ -18,7 +18,7 @@ SECRET = "what the user wrote"
 
 
 def rig(folder):
-    add, step = Batch.add, Batch.step
+    add, step = Search.add, Search.step
 
     def rigged_add(batch, jobs):
         batch.poisoned = any(job.n == POISON for job in jobs)
@@ -35,7 +35,7 @@ def rig(folder):
             raise RuntimeError(SECRET)
         return step(batch)
 
-    Batch.add, Batch.step = rigged_add, rigged_step
+    Search.add, Search.step = rigged_add, rigged_step
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def test_a_short_request_joins_a_long_one_and_leaves_first(driver, engine):
 
 
 def test_a_full_batch_takes_waiting_requests_in_their_order(driver, engine):
-    engine.max_batch = 2
+    engine.searcher.runtime.max_batch = 2
     assert driver.finish(driver.submit(engine, 4, count=5)) == [4, 4, 8, 8, 12]
 
 
@@ -83,7 +83,7 @@ def test_a_slow_model_gets_fewer_turns_than_a_quick_one(driver, engine, profile_
 
 
 def test_cancelled_work_frees_its_place_and_is_never_delivered(driver, engine):
-    engine.max_batch = 1
+    engine.searcher.runtime.max_batch = 1
     running, waiting, last = driver.submit(engine, 5, count=3)
     driver.turn(2)
     driver.scheduler.cancel(running)

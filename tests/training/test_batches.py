@@ -6,6 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model_core.architecture import Architecture
+from model_core.checkpoint import ModelSpec
+from model_core.personas import Personas
+from model_core.runtime.runtime import pad
+from tests.toy import tokenizer
 from training import batches
 from training.batches import Batches, Position, shuffled
 from training.corpus.corpus import Pairs
@@ -59,7 +63,7 @@ def test_batches_continue_from_any_position(monkeypatch):
 def test_batches_have_little_padding_and_bounded_size_despite_a_huge_line():
     pairs = conversation(16_001, longest_post=100_000)
     arrays = [
-        pairs.arrays(batch, NETWORK)
+        list(map(pad, pairs.batch(batch, ModelSpec(NETWORK, Personas("seq2seq"), tokenizer()))))
         for batch in epoch(Batches(pairs, NETWORK, TrainingSettings(batch_tokens=1000)))
     ]
     for side, least in ((0, 0.85), (2, 0.97)):

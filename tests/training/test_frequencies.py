@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from model_core.network.output import SampledSoftmax
-from model_core.tokenizer import EOS, PAD
+from model_core.subwords import Subwords
 from tests.toy import make_network
 from training.frequencies import TokenSampler
 
@@ -29,9 +29,9 @@ def test_the_weighted_sum_of_drawn_tokens_is_unbiased_and_holds_the_targets():
 @torch.no_grad()
 def test_leaving_out_impossible_tokens_changes_no_loss():
     network = make_network(cvae=True)
-    inputs = torch.tensor([[270, EOS]] * 2), torch.tensor([[1, 2]] * 2)
-    target = torch.tensor([[290, 275, EOS], [280, EOS, PAD]])
-    kept = torch.tensor([PAD, EOS, 275, 277, 280, 290])
+    inputs = torch.tensor([[270, Subwords.eos]] * 2), torch.tensor([[1, 2]] * 2)
+    target = torch.tensor([[290, 275, Subwords.eos], [280, Subwords.eos, Subwords.pad]])
+    kept = torch.tensor([Subwords.pad, Subwords.eos, 275, 277, 280, 290])
     for layer in (network.vocabulary, network.latent.bow_network[-1]):
         layer.bias.fill_(-80)[kept] = torch.arange(6.0)
     losses = []

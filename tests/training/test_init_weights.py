@@ -13,10 +13,10 @@ SHAPE = ("cell", "layers", "bidirectional", "tie_embeddings")
 
 def test_a_network_starts_at_the_token_frequencies(trained_run):
     spec, pairs = ModelSpec.load(trained_run), corpus_of(trained_run).split("train")
-    tokens = pairs.arrays(range(len(pairs)), spec.architecture)[2].ravel().tolist()
+    tokens = [token for target in pairs.batch(range(len(pairs)), spec).targets for token in target]
     word = spec.tokenizer.encode("is")[0]
     share = init_network(spec, pairs).vocabulary.bias.exp()[word].item()
-    assert share == pytest.approx(tokens.count(word) / (len(tokens) - tokens.count(0)), rel=0.06)
+    assert share == pytest.approx(tokens.count(word) / len(tokens), rel=0.06)
 
 
 @pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)

@@ -2,19 +2,24 @@ import numpy as np
 import pytest
 import torch
 
-from model_core.network.network import Losses
-from model_core.tokenizer import EOS, PAD
+from model_core.network.trainable import Losses
+from model_core.runtime.runtime import pad
+from model_core.subwords import Subwords
+from tests.toy import make_network
+from training.corpus.corpus import Pairs
 from training.objective import pair_weights, total_loss, withhold
 from training.settings import TrainingSettings
 
 
 def test_prior_pairs_lose_post_and_persona_and_others_lose_single_places():
-    source, persona = np.tile([300, 301, EOS], (20_000, 1)), np.tile([1, 2], (20_000, 1))
-    source, persona = withhold(source, persona, 0.1, 0.25, np.random.default_rng(0))
-    bare = (source == [EOS, PAD, PAD]).all(1)
+    count = 20_000
+    pairs = Pairs(*map(np.array, ([300, 301, 302], [0, 2, 3], [-1, 0], [1] * count, [[1, 2]] * count)))
+    withheld = withhold(pairs.persona, 0.1, 0.25, np.random.default_rng(0))
+    source, persona, _ = map(pad, pairs.batch(range(count), make_network().spec, *withheld))
+    bare = (source == [Subwords.eos, Subwords.pad, Subwords.pad]).all(1)
     assert bare.mean() == pytest.approx(0.25, abs=0.01)
     assert not persona[bare].any()
-    assert (source[~bare] == [300, 301, EOS]).all()
+    assert (source[~bare] == [300, 301, Subwords.eos]).all()
     assert (persona[~bare] == 0).mean(0) == pytest.approx([0.1, 0.1], abs=0.01)
     assert (persona[~bare] == 0).all(1).mean() == pytest.approx(0.01, abs=0.004)
 
@@ -29,12 +34,11 @@ def test_the_loss_weighs_its_terms_and_spares_free_bits():
 
 
 def test_the_reply_loss_is_the_log_of_liangs_coarse_perplexity():
-    target = torch.tensor([[300, 301, 302, EOS], [300, EOS, PAD, PAD]])
     losses = Losses(torch.tensor([10.0, 9.0]), torch.zeros(2, 1), torch.zeros(2))
 
     def loss(name):
         settings = TrainingSettings(loss=name, free_bits=0)
-        return total_loss(losses, pair_weights(target, 3, settings), 1, settings).item()
+        return total_loss(losses, pair_weights(torch.tensor([4.0, 2.0]), 3, settings), 1, settings).item()
 
     assert loss("token") == 19
     assert loss("reply") / (2 * (3 + 1)) == pytest.approx((10 / 5 + 9 / 3) / 2)

@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+from model_core.network.trainable import Role
+from tests.toy import make_network
 from training.distributed import Distributed
 from training.optimiser import Optimiser
 from training.settings import TrainingSettings
@@ -10,7 +12,9 @@ def regress(inputs, outputs, optimiser, steps, decay=0.0):
     """The weights after fitting outputs = inputs W', from zero."""
     weight = torch.zeros(outputs.shape[1], inputs.shape[1], requires_grad=True)
     settings = TrainingSettings(optimiser=optimiser, weight_decay=decay, state_rate=1)
-    stepper = Optimiser({"weight": weight}, settings, len(inputs), Distributed(torch.device("cpu")))
+    stepper = Optimiser(
+        {"weight": weight}, {weight: Role()}, settings, len(inputs), Distributed(torch.device("cpu"))
+    )
     for step in range(steps):
         (inputs @ weight.T - outputs).square().mean().backward()
         stepper.step(step, 0.1 * (1 - step / steps))
@@ -55,9 +59,14 @@ def test_with_one_input_soap_is_adamw_and_decays_alike(problem):
 )
 def test_damping_keeps_a_rare_token_from_sinking_while_it_is_absent(name, damping, falls):
     bias = torch.tensor([0.5, 0.5, 1e-6]).log().requires_grad_()
+    network = make_network()
     targets = (torch.arange(1000) < 200).long()
     stepper = Optimiser(
-        {name: bias}, TrainingSettings(rare_damping=damping), 1000, Distributed(torch.device("cpu"))
+        {name: bias},
+        {bias: network.roles()[network.get_parameter(name)]},
+        TrainingSettings(rare_damping=damping),
+        1000,
+        Distributed(torch.device("cpu")),
     )
     for step in range(100):
         torch.nn.functional.cross_entropy(bias.expand(1000, 3), targets).backward()

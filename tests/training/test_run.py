@@ -14,11 +14,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
+from model_core.network.network import Network
 from model_core.network.weights import load_network
-from model_core.tokenizer import SEP
+from model_core.subwords import Subwords
 from tests.toy import TOPICS
 from tests.training.runs import CAST, QUICK, TINY, contents, metrics, persona, train, write_talk
-from training import learner, loop
+from training import loop
 from training.distributed import Distributed
 from training.evaluation.examples import Example
 from training.evaluation.model import Model
@@ -174,10 +175,14 @@ def test_init_from_seq2seq_adds_a_persona_and_a_latent(talk, tmp_path):
 def test_history_dropout_trains_some_batches_on_posts_alone(tmp_path, monkeypatch, share, expected):
     lines = (f"{number // 30},turn {number}" for number in range(300))
     (tmp_path / "talk.csv").write_text("\n".join(["conversation,text", *lines]))
-    with_history, withhold = set(), learner.withhold
-    monkeypatch.setattr(
-        learner, "withhold", lambda source, *rest: with_history.add(SEP in source) or withhold(source, *rest)
-    )
+    with_history, collate = set(), Network.collate
+
+    def watched(network, batch):
+        if network.training:
+            with_history.add(any(Subwords.sep in source for source in batch.sources))
+        return collate(network, batch)
+
+    monkeypatch.setattr(Network, "collate", watched)
     train(tmp_path / "talk.csv", tmp_path / "run", *QUICK, f"--set=training.history_dropout={share}")
     assert with_history == expected
 

@@ -13,7 +13,6 @@ from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import OTHER, fold
 from model_core.storage import write_file
-from model_core.tokenizer import EOS
 from training.attributes.rcnn import Rcnn
 from training.batches import Indices
 from training.evaluation.examples import Example
@@ -98,4 +97,4 @@ class Classifiers:
 
     def _turns(self, examples: Sequence[Example]) -> list[list[int]]:
         replies = self._tokenizer.encode_many([example.reply for example in examples])
-        return [[*reply[:TURN_TOKENS], EOS] for reply in replies]
+        return [[*reply[:TURN_TOKENS], self._tokenizer.eos] for reply in replies]

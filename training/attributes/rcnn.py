@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from model_core.architecture import Architecture
 from model_core.network.encoder import Encoder
-from model_core.runtime.interface import IGNORED
 from model_core.runtime.runtime import pad
-from model_core.tokenizer import PAD
+from model_core.runtime.signatures import IGNORED
+from model_core.subwords import Subwords
 
 SIZES = Architecture(cell="lstm", embedding_size=64, encoder_size=32, dropout=0.0)
 FEATURES = 384
@@ -41,7 +41,7 @@ class Rcnn(nn.Module):
         return torch.cat(features)[np.argsort(order)]
 
     def _read(self, tokens: Tensor) -> Tensor:
-        real, words = tokens != PAD, self.embedding(tokens)
+        real, words = tokens != Subwords.pad, self.embedding(tokens)
         latent = self.latent(torch.cat([words, self.encoder(words, real)[0]], -1))
         return torch.tanh((latent + IGNORED * ~real.unsqueeze(2)).max(1).values)
 

@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_core.architecture import Architecture
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
+from model_core.pairs import Batch
 from model_core.personas import Personas
-from model_core.runtime.runtime import pad
 from model_core.storage import staged_folder
-from model_core.tokenizer import EOS, Tokenizer, join_turns
+from model_core.subwords import Subwords
+from model_core.tokenizer import Tokenizer
 
 Split = Literal["train", "valid", "test"]
 Ints = NDArray[np.integer]
+Flags = NDArray[np.bool_]
 Longs = NDArray[np.int64]
 Indices = Sequence[int] | Ints
 
@@ -54,15 +57,20 @@ class Pairs:
         lengths = self._lengths(self.replies[np.asarray(indices, np.int64)])
         return np.where(lengths > architecture.reply_length, architecture.reply_length, lengths + 1)
 
-    def arrays(self, indices: Indices, architecture: Architecture) -> tuple[Longs, Longs, Longs]:
-        """Source [n, L], persona [n, places] and target [n, T]. A reply that was cut has no EOS."""
-        sources, targets, longest = [], [], architecture.reply_length
-        for index in indices:
-            turns, _, reply = self.example(index, architecture.history)
-            sources.append(join_turns(turns, architecture.window)[0])
-            targets.append(reply[:longest] if len(reply) > longest else [*reply, EOS])
-        persona = self.persona[np.asarray(indices, np.int64)].astype(np.int64)
-        return pad(sources), persona, pad(targets)
+    def batch(
+        self, indices: Indices, spec: ModelSpec, persona: Ints | None = None, bare: Flags | None = None
+    ) -> Batch:
+        """`persona` replaces the pairs' rows of ids. A `bare` pair loses its post and history."""
+        batch, settings, tokenizer = Batch([], [], []), spec.architecture, spec.tokenizer
+        rows = self.persona[np.asarray(indices, np.int64)] if persona is None else persona
+        for place, (index, row) in enumerate(zip(indices, rows.tolist(), strict=True)):
+            turns, _, reply = self.example(index, settings.history)
+            turns = [] if bare is not None and bare[place] else turns
+            batch.personas.append(row)
+            batch.sources.append(tokenizer.join_turns(turns, settings.window, batch.personas[-1])[0])
+            longest = settings.reply_length
+            batch.targets.append(reply[:longest] if len(reply) > longest else [*reply, tokenizer.eos])
+        return batch
 
     def example(self, index: int, history: int) -> tuple[list[list[int]], tuple[int, ...], list[int]]:
         """Up to `history` turns and then the post, the persona's ids, and the whole reply."""
@@ -118,7 +126,7 @@ class Corpus:
             self.fingerprint: str = summary["fingerprint"]
             self.dropped: dict[str, int] = summary["dropped"]
             self.personas = Personas.from_json(summary["personas"])
-            self.tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
+            self.tokenizer: Tokenizer = Subwords((folder / TOKENIZER).read_bytes())
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise _damaged(folder, error) from None
 

@@ -16,6 +16,7 @@ from filelock import FileLock
 from model_core.checkpoint import ModelSpec
 from model_core.personas import Kind
 from model_core.storage import staged_folder
+from model_core.subwords import Subwords
 from model_core.tokenizer import Tokenizer
 from training.corpus.corpus import SUMMARY, TOKENIZER, Corpus, Ints
 from training.corpus.pairing import Pairing, read_pairs
@@ -96,10 +97,10 @@ def _write_arrays(
     np.save(folder / "parents", pairing.parents)
     if tokenizer is None and settings.tokens == "words":  # a word that is left out would be spelled in bytes
         sample = _sample(pairing, pairing.replies, settings.seed)
-        tokenizer = Tokenizer.learn_words(sample, settings.vocabulary_size)
+        tokenizer = Subwords.learn_words(sample, settings.vocabulary_size)
     elif tokenizer is None:
         sample = _sample(pairing, pairing.replies[splits["train"]], settings.seed)
-        tokenizer = Tokenizer.learn(sample, settings.vocabulary_size)
+        tokenizer = Subwords.learn(sample, settings.vocabulary_size)
     (folder / TOKENIZER).write_bytes(tokenizer.model)
     _write_tokens(folder, pairing.transcript, tokenizer)
 

@@ -11,7 +11,6 @@ from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import FIELDS, NOT_GIVEN, Choices, Personas, fold
 from model_core.request import MAX_CHARACTERS, MAX_TURNS
-from model_core.tokenizer import EOS, join_turns
 from training.batches import sample
 from training.corpus.corpus import Pairs
 from training.corpus.pairing import read_pairs
@@ -83,13 +82,15 @@ def from_files(
 def encode(example: Example, spec: ModelSpec) -> Encoded:
     """A speaker or value that the model does not know counts as not given."""
     tokens, settings = spec.tokenizer.encode, spec.architecture
-    source, _ = join_turns([tokens(turn) for turn in example.turns[-settings.history - 1 :]], settings.window)
+    source, _ = spec.tokenizer.join_turns(
+        [tokens(turn) for turn in example.turns[-settings.history - 1 :]], settings.window
+    )
     ids = [
         choices.find(example.persona[place]) if place in example.persona else NOT_GIVEN
         for place, choices in _places(spec.personas).items()
     ]
     persona = tuple(id_ or NOT_GIVEN for id_ in ids)
-    return Encoded(source, persona, [*tokens(example.reply), EOS], None in ids)
+    return Encoded(source, persona, [*tokens(example.reply), spec.tokenizer.eos], None in ids)
 
 
 def _places(personas: Personas) -> Mapping[str, Choices]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from model_core.network.network import Network
 from model_core.runtime.runtime import Runtime, pad
-from model_core.tokenizer import EOS, PAD
+from model_core.subwords import Subwords
 from training.evaluation.examples import Encoded
 
 Values = NDArray[np.float64]
@@ -68,7 +68,9 @@ def _posterior(
         prior_noise = (z - prior.mean) * torch.exp(-0.5 * prior.log_variance)
         log_ratio = 0.5 * (noise**2 + posterior.log_variance - prior_noise**2 - prior.log_variance).sum(1)
         reconstruction = network.nll(context, network.start(condition, z), target)
-        bow = network.latent.bow_loss(z, condition, target, (target != PAD) & (target != EOS))
+        bow = network.latent.bow_loss(
+            z, condition, target, (target != Subwords.pad) & (target != Subwords.eos)
+        )
         draws.append(torch.stack([log_ratio - reconstruction, reconstruction, bow]))
     log_weights, reconstructions, bows = torch.stack(draws, 1).cpu().double().numpy()
     kl = posterior.divergence(prior).cpu().double().numpy()

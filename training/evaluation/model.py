@@ -17,8 +17,6 @@ from model_core.torch_runtime.backend import eager_runtime
 from training.distributed import choose_device
 from training.evaluation.examples import Example, encode
 
-BATCH = 64
-
 Asked = tuple[str, tuple[int, ...], tuple[int, ...]]  # strategy, source and persona
 
 
@@ -40,13 +38,11 @@ class Model:
         """The examples with the replies that requests would get. What the model sees alike is asked once."""
         pairs = (encode(example, self.spec) for example in examples)
         asked = [(strategy, tuple(pair.source), pair.persona) for pair in pairs]
-        new = sorted(set(asked) - self._replies.keys(), key=lambda each: (len(each[1]), each))
+        new = sorted(set(asked) - self._replies.keys())
         usual = make_job(parse_request({"post": ".", "strategy": strategy, "seed": 0}), self.spec, "")
-        for at in range(0, len(new), BATCH):
-            batch = new[at : at + BATCH]
-            tasks = [replace(usual.task, source=source, persona=persona) for _, source, persona in batch]
-            for key, ranked in zip(batch, self._searcher.search(tasks), strict=True):
-                self._replies[key] = ranked[0].text if ranked else ""
+        tasks = [replace(usual, source=source, persona=persona) for _, source, persona in new]
+        for key, ranked in zip(new, self._searcher.search(tasks), strict=True):
+            self._replies[key] = ranked[0].text if ranked else ""
         return [each._replace(reply=self._replies[key]) for each, key in zip(examples, asked, strict=True)]
 
 

@@ -7,12 +7,14 @@ from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
 from model_core.personas import Personas
-from model_core.runtime.runtime import Runtime
-from model_core.tokenizer import BOS, PAD
+from model_core.runtime.recurrent import RecurrentRuntime
+from model_core.subwords import Subwords
 from tests.toy import tokenizer
 
 
 class TableBackend:
+    device = "cpu"
+
     def __init__(self, probabilities):
         self.probabilities = probabilities
 
@@ -24,7 +26,7 @@ class TableBackend:
 
     def run(self, graph, inputs):
         if graph == "encode":
-            return [[(tuple(row[row != PAD].tolist()), ()) for row in inputs[0]]]
+            return [[(tuple(row[row != Subwords.pad].tolist()), ()) for row in inputs[0]]]
         if graph == "select":
             return []
         if graph == "join":
@@ -32,7 +34,8 @@ class TableBackend:
         tokens, parents, slots, probes, hidden = inputs
         pairs = zip(parents.ravel(), tokens.ravel().tolist(), strict=True)
         hidden = [
-            (hidden[parent][0], hidden[parent][1] + (token,) * (token != BOS)) for parent, token in pairs
+            (hidden[parent][0], hidden[parent][1] + (token,) * (token != Subwords.bos))
+            for parent, token in pairs
         ]
         rows = np.array([self.log_probs(*row) for row in hidden]).reshape(*tokens.shape, -1)
         best = np.argsort(-rows, -1)[..., : len(slots)]
@@ -47,4 +50,4 @@ class TableBackend:
 
 def searcher(probabilities, blocked=(), **architecture):
     spec = ModelSpec(Architecture(**architecture), Personas("seq2seq"), tokenizer())
-    return Searcher(Runtime(TableBackend(probabilities), spec), BlockList(blocked))
+    return Searcher(RecurrentRuntime(TableBackend(probabilities), spec), BlockList(blocked))

@@ -9,11 +9,11 @@ import pytest
 from model_core.decoding.repeats import START, Repeats
 from model_core.decoding.search import Search
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
-from model_core.tokenizer import EOS, MARKERS, SEP, UNK
+from model_core.subwords import MARKERS, Subwords
 from tests.model_core.decoding.table_model import searcher
 from tests.toy import tokenizer
 
-POST = (300, EOS)
+POST = (300, Subwords.eos)
 
 
 def spelled(text):
@@ -26,14 +26,14 @@ A, B, C = spelled("abc")
 def random_model(seed, words=(A, B, C)):
     def probabilities(source, said):
         drawn = np.random.default_rng((seed, *source, *said)).dirichlet(np.ones(len(words) + 1))
-        return dict(zip((*words, EOS), drawn, strict=True))
+        return dict(zip((*words, Subwords.eos), drawn, strict=True))
 
     return probabilities
 
 
 def recites(*texts):
     """A model that likes each text ten times more than the next."""
-    wishes = [(*spelled(text), EOS) for text in texts]
+    wishes = [(*spelled(text), Subwords.eos) for text in texts]
 
     def probabilities(_, said):
         weights = Counter()
@@ -56,10 +56,12 @@ def log_p(model, tokens):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_beam_that_holds_every_reply_ranks_them_as_exhaustive_search_does(seed):
     model = random_model(seed, (A, B))
-    ended = [(*words, EOS) for length in (1, 2) for words in itertools.product((A, B), repeat=length)]
+    ended = [
+        (*words, Subwords.eos) for length in (1, 2) for words in itertools.product((A, B), repeat=length)
+    ]
     replies = sorted([*ended, *itertools.product((A, B), repeat=3)], key=lambda reply: -log_p(model, reply))
     found = find(model, Strategy(64), max_length=3)[: len(replies)]
-    assert [(*h.tokens, *[EOS] * h.ended) for h in found] == replies
+    assert [(*h.tokens, *[Subwords.eos] * h.ended) for h in found] == replies
     assert [h.score for h in found] == pytest.approx([log_p(model, reply) for reply in replies])
 
 
@@ -68,12 +70,19 @@ def test_a_beam_that_holds_every_reply_ranks_them_as_exhaustive_search_does(seed
 def test_the_paper_strategy_is_the_search_that_liang_describes(seed, width):
     model, live, finished = random_model(seed), [()], []
     while live and len(finished) < width:
-        grown = [(*said, token) for said in live for token in (A, B, C, EOS) if said or token != EOS]
+        grown = [
+            (*said, token)
+            for said in live
+            for token in (A, B, C, Subwords.eos)
+            if said or token != Subwords.eos
+        ]
         kept = sorted(grown, key=lambda reply: -log_p(model, reply))[:width]
-        live = [reply for reply in kept if reply[-1] != EOS and len(reply) < 6]
+        live = [reply for reply in kept if reply[-1] != Subwords.eos and len(reply) < 6]
         finished += [reply for reply in kept if reply not in live]
     found = find(model, Strategy(width), max_length=6)
-    assert [(*h.tokens, *[EOS] * h.ended) for h in found] == sorted(finished, key=lambda r: -log_p(model, r))
+    assert [(*h.tokens, *[Subwords.eos] * h.ended) for h in found] == sorted(
+        finished, key=lambda r: -log_p(model, r)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -81,7 +90,8 @@ def test_tasks_that_come_and_go_between_steps_get_what_they_get_alone(seed):
     random, shared = np.random.default_rng(seed), searcher(random_model(seed))
     strategies = [Strategy(3), Beam(3), Beam(3), Beam(1), Sample(4)]
     tasks = [
-        Task((300 + n, EOS), (), strategies[n % 5], int(random.integers(2, 12)), 2, seed=n) for n in range(20)
+        Task((300 + n, Subwords.eos), (), strategies[n % 5], int(random.integers(2, 12)), 2, seed=n)
+        for n in range(20)
     ]
     search, found, dropped = Search(shared), {}, set()
     for pair in zip(tasks[::2], tasks[1::2], strict=True):
@@ -108,7 +118,11 @@ class TestEveryStrategy:
 
     def test_never_gives_a_marker_or_a_control_character(self, strategy):
         def model(_, said):
-            return {EOS: 1} if said else {UNK: 0.4, SEP: 0.3, spelled("\x1b")[0]: 0.2, A: 0.1}
+            return (
+                {Subwords.eos: 1}
+                if said
+                else {Subwords.unk: 0.4, Subwords.sep: 0.3, spelled("\x1b")[0]: 0.2, A: 0.1}
+            )
 
         assert find(model, strategy)[0].tokens == (A,)
 
@@ -131,14 +145,16 @@ def test_search_looks_further_when_all_the_likeliest_tokens_are_banned():
     banned = dict.fromkeys(
         range(MARKERS + 0x80, MARKERS + 0xC0), 0.015
     )  # no character starts with these bytes
-    assert find(lambda _, said: {EOS: 1} if said else banned | {A: 0.001}, Strategy(1))[0].text == "a"
+    assert (
+        find(lambda _, said: {Subwords.eos: 1} if said else banned | {A: 0.001}, Strategy(1))[0].text == "a"
+    )
 
 
 def test_the_default_does_not_loop_where_the_paper_strategy_does():
     no, comma = tokenizer().encode("soup")[-1], spelled(",")[0]
 
     def model(_, said):
-        return {comma: 0.9, EOS: 0.1} if said and said[-1] == no else {no: 1}
+        return {comma: 0.9, Subwords.eos: 0.1} if said and said[-1] == no else {no: 1}
 
     assert find(model, Strategy(1), max_length=9)[0].tokens.count(no) == 5
     assert find(model, Beam(1), max_length=9)[0].tokens.count(no) <= 2
@@ -178,14 +194,14 @@ def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():
 
 def test_the_default_takes_no_token_that_the_model_all_but_rules_out():
     def model(source, said):
-        return {EOS: 1} if said else {A: 0.98, B: 0.02} if source == POST else {A: 1 - 1e-9, B: 1e-9}
+        return {Subwords.eos: 1} if said else {A: 0.98, B: 0.02} if source == POST else {A: 1 - 1e-9, B: 1e-9}
 
     assert find(model, Beam(3))[0].text == "a"
 
 
 def test_the_default_prefers_the_reply_that_the_post_made_likelier():
     def model(source, said):
-        return {EOS: 1} if said else {A: 0.6, B: 0.4} if source == POST else {A: 0.99, B: 0.01}
+        return {Subwords.eos: 1} if said else {A: 0.6, B: 0.4} if source == POST else {A: 0.99, B: 0.01}
 
     assert find(model, Strategy(3))[0].text == "a"
     assert find(model, Beam(3))[0].text == "b"
@@ -210,7 +226,9 @@ def test_search_goes_on_while_an_unfinished_reply_would_rank_first():
         """Three one-letter replies at 0.3 each, and a long one at 0.1."""
         if not said:
             return {A: 0.4, B: 0.3, C: 0.3}
-        return {EOS: 0.75, B: 0.25} if said == (A,) else {C: 1} if said == (A, B) else {EOS: 1}
+        return (
+            {Subwords.eos: 0.75, B: 0.25} if said == (A,) else {C: 1} if said == (A, B) else {Subwords.eos: 1}
+        )
 
     assert find(model, Beam(3, prior_steps=0, length_bonus=2))[0].text == "abc"
     assert find(model, Beam(3, prior_steps=0, length_bonus=0))[0].text != "abc"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from model_core.tokenizer import BOS, EOS
+from model_core.subwords import Subwords
 
 
 def sigmoid(x):
@@ -91,7 +91,7 @@ class ByThePapers:
     def nll(self, memory, seed, ids, reply):
         c = np.split(self.affine("bridge", seed), self.settings.layers)
         h, total = [np.tanh(part) for part in c], 0
-        for previous, token in zip([BOS, *reply], reply, strict=False):
+        for previous, token in zip([Subwords.bos, *reply], reply, strict=False):
             v = self.persona(ids, h[-1])
             aware = self.affine("decoder.attention.persona", v) if self.entry == "paa" else 0
             context = self.attend("decoder.attention", h[-1], memory, aware)
@@ -126,4 +126,8 @@ class ByThePapers:
         bag = softmax(
             self.affine("latent.bow_network.2", np.tanh(self.affine("latent.bow_network.0", seed)))
         )  # 16
-        return self.nll(memory, seed, ids, reply), kl, -sum(np.log(bag[t]) for t in reply if t != EOS)
+        return (
+            self.nll(memory, seed, ids, reply),
+            kl,
+            -sum(np.log(bag[t]) for t in reply if t != Subwords.eos),
+        )

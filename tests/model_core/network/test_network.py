@@ -9,7 +9,7 @@ from model_core.network.attention import Attention
 from model_core.network.latent import Gaussian
 from model_core.network.weights import load_network
 from model_core.runtime.runtime import pad
-from model_core.tokenizer import EOS
+from model_core.subwords import Subwords
 from tests.model_core.network.by_the_papers import ByThePapers
 from tests.toy import VARIANTS, make_network, write_run
 
@@ -20,8 +20,8 @@ def test_a_padded_batch_has_the_losses_that_the_papers_equations_give_each_pair(
     with torch.no_grad():
         for weight in network.parameters():  # large enough for every term to matter
             weight.normal_(0, 0.3)
-    posts = [[270, 280, 265, 290, EOS], [EOS], [300, 270, EOS]]
-    replies = [[275, EOS], [281, 282, 283, 281, EOS], [290, 291, 292]]
+    posts = [[270, 280, 265, 290, Subwords.eos], [Subwords.eos], [300, 270, Subwords.eos]]
+    replies = [[275, Subwords.eos], [281, 282, 283, 281, Subwords.eos], [290, 291, 292]]
     personas = [ids[: len(network.spec.personas.sizes)] for ids in ([1, 2], [0, 1], [2, 0])]
     torch.manual_seed(1)
     losses = network(

@@ -5,12 +5,13 @@ import torch
 
 from export.parity import Reference
 from model_core.bundle import TORCHSCRIPT
+from model_core.engine import Engine
 from model_core.errors import PersonaError
 from model_core.network.weights import load_network
 from model_core.options import EngineOptions
 from model_core.runtime import loading
 from model_core.runtime.onnx_backend import BoundOnnxBackend
-from model_core.runtime.runtime import Runtime
+from model_core.runtime.recurrent import RecurrentRuntime
 from model_core.torch_runtime.backend import TorchBackend
 from model_core.torch_runtime.torchscript import tracing
 
@@ -25,7 +26,7 @@ def folder(request):
 def difference(folder, backend):
     torch.manual_seed(0)
     network = load_network(folder)
-    return Reference(network).check(Runtime(backend, network.spec))
+    return Reference(network).check(RecurrentRuntime(backend, network.spec))
 
 
 def script(folder):
@@ -59,11 +60,11 @@ def test_a_trace_names_no_device(folder):
 def test_asking_for_cuda_fails_when_it_does_not_load(speaker_bundle, monkeypatch, runtime, driver):
     monkeypatch.setattr(loading, "gpu_present", lambda: driver)
     with pytest.raises(PersonaError, match=r"(?i)cuda"):
-        loading.open_backend(speaker_bundle, EngineOptions("cuda", runtime))
+        Engine(speaker_bundle, EngineOptions("cuda", runtime))
 
 
 @without_gpu
 def test_auto_says_why_it_left_a_gpu_unused(speaker_bundle, monkeypatch, caplog):
     monkeypatch.setattr(loading, "gpu_present", lambda: True)
-    assert loading.open_backend(speaker_bundle, EngineOptions()).device == "cpu"
+    assert Engine(speaker_bundle).describe()["device"] == "cpu"
     assert "Using the CPU" in caplog.text

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
-from model_core.tokenizer import EOS, PAD, SEP, Tokenizer
+from model_core.runtime.runtime import pad
+from model_core.subwords import Subwords
 from tests.training.readers.reading import write
 from training.corpus import transcript
 from training.corpus.corpus import SPLITS, Pairs
@@ -78,14 +79,16 @@ def test_the_tokenizer_learns_nothing_from_held_out_pairs(tmp_path):
 @given(st.lists(st.integers(0, 79), min_size=1), st.integers(0, 3), st.integers(1, 30), st.integers(1, 12))
 def test_arrays_agree_with_examples_and_lengths(corpus, indices, history, window, longest):
     pairs, shape = corpus.split("train"), Architecture(history=history, window=window, reply_length=longest)
-    source, persona, target = pairs.arrays(indices, shape)
-    assert (source != PAD).sum(1).tolist() == pairs.source_lengths(indices, shape).tolist()
-    assert (target != PAD).sum(1).tolist() == pairs.target_lengths(indices, shape).tolist()
+    source, persona, target = map(
+        pad, pairs.batch(indices, ModelSpec(shape, corpus.personas, corpus.tokenizer))
+    )
+    assert (source != Subwords.pad).sum(1).tolist() == pairs.source_lengths(indices, shape).tolist()
+    assert (target != Subwords.pad).sum(1).tolist() == pairs.target_lengths(indices, shape).tolist()
     turns, ids, reply = pairs.example(indices[0], history)
-    joined = [token for turn in turns for token in (*turn, SEP)]
-    assert [token for token in source[0] if token] == [*joined[:-1], EOS][-window:]
+    joined = [token for turn in turns for token in (*turn, Subwords.sep)]
+    assert [token for token in source[0] if token] == [*joined[:-1], Subwords.eos][-window:]
     assert [token for token in target[0] if token] == (
-        reply[:longest] if len(reply) > longest else [*reply, EOS]
+        reply[:longest] if len(reply) > longest else [*reply, Subwords.eos]
     )
     assert tuple(persona[0]) == ids
 
@@ -119,7 +122,7 @@ def test_a_failed_preparation_leaves_nothing_to_reuse(tmp_path, monkeypatch):
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(Tokenizer, "encode_many", full)
+    monkeypatch.setattr(Subwords, "encode_many", full)
     with pytest.raises(OSError, match="No space"):
         prepared(tmp_path)
     assert not list((tmp_path / "store").glob("*/"))

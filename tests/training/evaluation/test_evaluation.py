@@ -25,7 +25,7 @@ def figures(*arguments):
 @torch.no_grad()
 def test_a_run_is_scored_on_its_test_split(trained_run):
     network, pairs = load_network(trained_run), Pairs.load(trained_run / "test")
-    arrays = list(map(torch.from_numpy, pairs.arrays(range(len(pairs)), network.spec.architecture)))
+    arrays = network.collate(pairs.batch(range(len(pairs)), network.spec))
     (found,) = figures(trained_run)
     assert found["pairs"] == len(pairs)
     assert found["perplexity"] == pytest.approx(

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
-from model_core.tokenizer import EOS
+from model_core.subwords import Subwords
 from model_core.torch_runtime.backend import eager_runtime
 from tests.toy import make_network, write_run
 from training.corpus.corpus import Pairs
@@ -26,7 +26,10 @@ from training.evaluation.prediction import (
     unlike,
 )
 
-PAIRS = [Encoded([270, 271, EOS], (1, 2), [280, 281, 280, EOS]), Encoded([272, EOS], (3, 1), [280, EOS])]
+PAIRS = [
+    Encoded([270, 271, Subwords.eos], (1, 2), [280, 281, 280, Subwords.eos]),
+    Encoded([272, Subwords.eos], (3, 1), [280, Subwords.eos]),
+]
 
 
 def values(figures):
@@ -43,7 +46,7 @@ def test_perplexities_of_a_model_with_known_probabilities(tmp_path):
     network.vocabulary.weight.zero_()
     network.vocabulary.bias.fill_(-60)
     the, soup = network.spec.tokenizer.encode("the soup")
-    network.vocabulary.bias[[the, soup, EOS]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
+    network.vocabulary.bias[[the, soup, Subwords.eos]] = torch.tensor([1 / 2, 1 / 4, 1 / 4]).log()
     # The replies cost 1 + 2 + 1 + 2 = 6 bits and 1 + 2 = 3 bits; they have 3 words and 1.
     examples = [Example(["Hi"], {}, reply) for reply in ("the soup the", "the")]
     true = Predictions(Model(write_run(network, tmp_path)), examples)

@@ -1,7 +1,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from model_core.tokenizer import EOS, MARKERS, SEP, Tokenizer, join_turns
+from model_core.subwords import MARKERS, Subwords
 from tests.toy import tokenizer
 
 
@@ -17,11 +17,11 @@ def test_any_text_round_trips_and_spells_no_marker(text):
 
 def test_a_script_with_more_characters_than_the_vocabulary_is_still_learned():
     texts = ["".join(chr(0x4E00 + (7 * line + place) % 900) for place in range(9)) for line in range(400)]
-    learned = Tokenizer.learn(texts, 300)
+    learned = Subwords.learn(texts, 300)
     assert learned.decode(learned.encode(texts[5])) == texts[5]
 
 
 def test_turns_are_separated_and_the_latest_tokens_kept():
-    assert join_turns([[10, 11], [12]], 5) == ([10, 11, SEP, 12, EOS], False)
-    assert join_turns([[10, 11], [12]], 3) == ([SEP, 12, EOS], True)
-    assert join_turns([], 3) == ([EOS], False)
+    assert tokenizer().join_turns([[10, 11], [12]], 5) == ([10, 11, Subwords.sep, 12, Subwords.eos], False)
+    assert tokenizer().join_turns([[10, 11], [12]], 3) == ([Subwords.sep, 12, Subwords.eos], True)
+    assert tokenizer().join_turns([], 3) == ([Subwords.eos], False)

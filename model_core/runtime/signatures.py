@@ -1,7 +1,7 @@
-"""The four graphs that every backend runs, by the names of their inputs and outputs.
+"""The recurrent network's four graphs, by the names that bundles give their inputs and outputs.
 
 encode  reads posts and personas, and gives the context and the first hidden rows.
-step    feeds a token to each beam, and gives the best next tokens and the likelihood of probed ones.
+step    feeds a token to each beam, and gives the best next tokens and the likelihood of given ones.
 select  keeps some requests' context, cut or padded to a length.
 join    puts two states end to end.
 """
@@ -9,11 +9,7 @@ join    puts two states end to end.
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.floating[Any]]
+from model_core.runtime.runtime import Setup
 
 IGNORED = -1e4
 """Added to the attention energy of padding. Its weight is then exactly 0, and fp16 can hold it."""
@@ -46,10 +42,6 @@ GRAPHS = {
 }
 
 
-class Backend(Protocol):
-    name: str
-    device: str
-    precision: str
-
+class Backend(Setup, Protocol):
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         """Inputs are NumPy arrays, or outputs that this backend kept."""

@@ -1,0 +1,47 @@
+"""What training needs of any network."""
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
+
+from torch import Tensor, nn
+
+from model_core.checkpoint import ModelSpec
+from model_core.pairs import Batch
+
+
+class Losses(NamedTuple):
+    """Of each pair, in nats. Without a latent variable, `kl` and `bow` are zero."""
+
+    nll: Tensor  # [batch], summed over the reply's tokens
+    kl: Tensor  # [batch, latent size or 1]
+    bow: Tensor  # [batch]
+
+    @classmethod
+    def without_latent(cls, nll: Tensor) -> "Losses":
+        return cls(nll, nll.new_zeros(len(nll), 1), nll.new_zeros(len(nll)))
+
+
+class Role(NamedTuple):
+    """How the optimiser treats a weight."""
+
+    rate: Literal["full", "state", "start"] = "full"
+    """The learning rate itself, or its `state_rate` or `start_rate` share."""
+    table: Literal["tokens", "personas"] | None = None
+    """What it has a row for, if it is a table."""
+
+
+class Trainable(nn.Module, ABC):
+    """`forward` takes what `collate` gives, and returns Losses."""
+
+    spec: ModelSpec
+
+    @abstractmethod
+    def collate(self, batch: Batch) -> tuple[Tensor, ...]: ...
+
+    @abstractmethod
+    def roles(self) -> dict[Tensor, Role]:
+        """Of each weight that is trained."""
+
+    def trained_weights(self) -> dict[str, nn.Parameter]:
+        """What a run stores. A tied matrix is there once, under its first name."""
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
