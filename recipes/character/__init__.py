@@ -1,0 +1,1 @@
+"""The corpus of `demo-character`: generated facts, Synthetic-Persona-Chat, Chit-Chat and written talk."""

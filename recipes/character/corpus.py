@@ -1,0 +1,57 @@
+"""The mix of the parts, and the files that hold them."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from recipes.character import chat
+from recipes.character.generated import Maker, facts_records, identity_records, talk_records
+from recipes.character.phrases import Phrases
+from recipes.character.records import Record, learned_replies, write_records
+from recipes.character.spc import spc_records
+from recipes.chitchat.corpus import write_corpus as write_chitchat
+
+REPLIES = {"facts": 14_000, "identity": 900, "talk": 3_000, "spc": 10_800, "chitchat": 7_300}
+MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
+HELD_OUT_PAIRS = 1_200
+
+
+def write_corpus(
+    spc: Path,
+    chitchat: Mapping[str, Any],
+    names: Iterable[str],
+    folder: Path,
+    scale: float = 1,
+    seed: int = 0,
+) -> dict[str, int]:
+    """Write train/PART.jsonl and held-out/SPLIT.jsonl, and return each file's number of learned replies."""
+    wanted = {part: round(count * scale) for part, count in REPLIES.items()}
+    phrases = {part: Phrases(Random(f"{seed} {part}")) for part in REPLIES}
+    files = {f"train/{part}": generate(maker, phrases[part], wanted[part]) for part, maker in MAKERS.items()}
+    files["train/spc"] = list(spc_records(spc, phrases["spc"], wanted["spc"]))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = write_chitchat(chitchat, names, Path(scratch))
+        held_out = chat.held_out_conversations(Path(scratch) / "turns.csv", rows)
+    pairs, unseen = list(chat.adjacent_pairs(rows)), held_out["valid"] | held_out["test"]
+    for split, conversations in held_out.items():
+        own = [pair for pair in pairs if pair.conversation in conversations]
+        files[f"held-out/{split}"] = chat.held_out_records(own, Random(seed), HELD_OUT_PAIRS)
+    seen = [pair for pair in pairs if pair.conversation not in unseen]
+    files["train/chitchat"] = list(chat.chat_records(seen, phrases["chitchat"], wanted["chitchat"]))
+
+    for name, records in files.items():
+        write_records(folder / f"{name}.jsonl", records)
+    return {name: len(learned_replies(records)) for name, records in sorted(files.items())}
+
+
+def generate(maker: Maker, phrases: Phrases, wanted: int) -> list[Record]:
+    """Whole characters, until they have this many replies between them."""
+    records: list[Record] = []
+    while wanted > 0:
+        made = list(maker(phrases))
+        records += made
+        wanted -= len(learned_replies(made))
+    return records
