@@ -5,6 +5,7 @@ import sys
 import typer
 
 from model_core.errors import PersonaError
+from model_core.storage import NO_ROOM
 from persona_serve.commands import attributes, chat, evaluate, export, inspect, rate, respond, serve, train
 
 TRAIN_EXTRA = {
@@ -41,6 +42,10 @@ def main() -> None:
     try:
         app(prog_name="persona")
     except (PersonaError, OSError) as error:
+        if isinstance(error, OSError) and error.errno in NO_ROOM and error.filename:
+            sys.exit(
+                f"error: There is no room to write {error.filename} ({error.strerror}). Free some space."
+            )
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:
         if error.name not in TRAIN_EXTRA:
