@@ -7,10 +7,12 @@ import zlib
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
-from redis.asyncio import ConnectionPool, Redis
+from redis.asyncio import ConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
+from redis.exceptions import ClusterCrossSlotError, MovedError, ResponseError
 
 from model_core.errors import PersonaError
 from service import metrics
@@ -23,6 +25,8 @@ PATIENCE = 0.04
 SOCKET_TIMEOUT = 2.0
 RECONNECT_DELAY = 0.5
 MAX_UNWRITTEN = 4096
+PROBES = [f"{PREFIX}a", f"{PREFIX}b"]
+"""No entries. They lie in different slots of a cluster, which therefore refuses to read both at once."""
 
 Lookup = tuple[Sequence[str], asyncio.Future[list[bytes | None]]]
 
@@ -31,7 +35,8 @@ class RedisCache:
     """All that has come in during one round trip goes out in the next, as one pipeline."""
 
     def __init__(self, url: str, ttl: int) -> None:
-        self._redis = _client(url)
+        self._url = url
+        self._redis: Redis | RedisCluster = _client(url)
         self._ttl = ttl
         self._lookups: list[Lookup] = []
         self._writes: deque[tuple[str, bytes]] = deque(maxlen=MAX_UNWRITTEN)
@@ -88,19 +93,43 @@ class RedisCache:
                 await self._wake.wait()
 
     async def _exchange(self, keys: list[str]) -> dict[str, bytes | None]:
+        # With nothing to look up, a read of no entry still shows whether reads work.
+        names = [PREFIX + key for key in keys] or PROBES
+        if isinstance(self._redis, Redis):
+            try:
+                values = await self._read_server(self._redis, names)
+            except (ClusterCrossSlotError, MovedError):
+                await self._redis.aclose()
+                self._redis = RedisCluster.from_url(self._url, **_connection_options())
+        if isinstance(self._redis, RedisCluster):
+            values = await self._read_cluster(self._redis, names)
+        return {key: _verified(key, value) for key, value in zip(keys, values, strict=False) if value}
+
+    async def _read_server(self, server: Redis, names: list[str]) -> list[bytes | None]:
+        [values] = await self._write_and_read(server.pipeline(transaction=False), [("MGET", *names)])
+        if isinstance(values, Exception):
+            raise values
+        return list(values)
+
+    async def _read_cluster(self, cluster: RedisCluster, names: list[str]) -> list[bytes | None]:
+        values = await self._write_and_read(cluster.pipeline(), [("GET", name) for name in names])
+        for value in values:
+            # MGET takes an entry of another type as missing, and so does this.
+            if isinstance(value, Exception) and not _is_wrong_type(value):
+                raise value
+        return [value if isinstance(value, bytes) else None for value in values]
+
+    async def _write_and_read(self, pipeline: Any, reads: list[tuple[str, ...]]) -> list[Any]:
         """Writes go first, so that a reply is found from the moment it was sent."""
-        pipeline = self._redis.pipeline(transaction=False)
         while self._writes:
             key, reply = self._writes.popleft()
             pipeline.set(PREFIX + key, _checksum(key, reply) + reply, ex=self._ttl)
-        # With nothing to look up, a read of no entry still shows whether reads work.
-        pipeline.mget([PREFIX + key for key in keys] or [PREFIX])
-        *writes, values = await pipeline.execute(raise_on_error=False)
-        if isinstance(values, Exception):
-            raise values
+        for read in reads:
+            pipeline.execute_command(*read)
+        results: list[Any] = await pipeline.execute(raise_on_error=False)
         # A full Redis refuses writes and still serves reads.
-        metrics.CACHE_ERRORS.inc(sum(isinstance(write, Exception) for write in writes))
-        return {key: _verified(key, value) for key, value in zip(keys, values, strict=False) if value}
+        metrics.CACHE_ERRORS.inc(sum(isinstance(write, Exception) for write in results[: -len(reads)]))
+        return results[-len(reads) :]
 
     def _report(self, error: Exception | None) -> None:
         connected = error is None
@@ -118,17 +147,24 @@ class RedisCache:
         self._tried.set()
 
 
+def _connection_options() -> dict[str, Any]:
+    return {
+        "socket_timeout": SOCKET_TIMEOUT,
+        "socket_connect_timeout": SOCKET_TIMEOUT,
+        "retry": Retry(NoBackoff(), 1),  # once, for a connection that was closed while idle
+    }
+
+
+def _is_wrong_type(error: Exception) -> bool:
+    return isinstance(error, ResponseError) and "WRONGTYPE" in str(error)
+
+
 def _client(url: str) -> Redis:
     try:
         # An unescaped mark in a password moves the rest of it into the host, the path or the query.
         if re.match(r"rediss?://[^/?#]*(/[^?#]*|#.*)@", url):
             raise ValueError
-        pool = ConnectionPool.from_url(
-            url,
-            socket_timeout=SOCKET_TIMEOUT,
-            socket_connect_timeout=SOCKET_TIMEOUT,
-            retry=Retry(NoBackoff(), 1),  # once, for a connection that was closed while idle
-        )
+        pool = ConnectionPool.from_url(url, **_connection_options())
         pool.connection_class(**pool.connection_kwargs)  # opens nothing, but refuses unknown options
     except Exception:
         raise PersonaError(

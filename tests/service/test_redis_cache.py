@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import subprocess
+from contextlib import ExitStack
 from itertools import count
 from urllib.parse import quote
 
@@ -119,7 +120,9 @@ def test_a_killed_redis_fails_nothing_and_caching_resumes_when_it_is_back(replic
         assert not any(replica.respond("while it is down")["cached"] for _ in range(3))
         server.start()
         wait_for_hit(replica, "after the restart")
-    assert any(record["level"] == "warning" and "Redis" in record["message"] for record in replica.records())
+    wait_until(
+        lambda: any(line["level"] == "warning" and "Redis" in line["message"] for line in replica.records())
+    )
 
 
 def test_a_frozen_redis_fails_nothing_and_caching_resumes_when_it_thaws(replica, server):
@@ -157,6 +160,54 @@ def test_only_the_first_lookup_waits_for_a_frozen_redis(server):
             server.send(signal.SIGCONT)
 
     asyncio.run(freeze())
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Two primaries, each with half of the slots, and a client of each."""
+    with ExitStack() as stack:
+        nodes, stores, buses = [], [], [free_port(), free_port()]
+        for bus, slots in zip(buses, [(0, 8191), (8192, 16383)], strict=True):
+            options = [
+                "--cluster-enabled",
+                "yes",
+                "--cluster-port",
+                bus,
+                "--cluster-config-file",
+                f"{bus}.conf",
+            ]
+            nodes.append(stack.enter_context(Redis(tmp_path, *options, "--requirepass", "s3cr3t")))
+            stores.append(stack.enter_context(redis.Redis("127.0.0.1", nodes[-1].port, password="s3cr3t")))
+            stores[-1].execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+        stores[0].execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[1].port, buses[1])
+        yield nodes, stores
+
+
+def test_a_cluster_caches_on_every_node_and_its_outage_fails_nothing(cluster, speaker_bundle, tmp_path):
+    (first, second), stores = cluster
+    with Service([speaker_bundle], tmp_path, redis_url=first.url.replace("//", "//:s3cr3t@")) as service:
+        wait_until(lambda: all(store.cluster("INFO")["cluster_state"] == "ok" for store in stores))
+        wait_until(lambda: "Redis is connected" in service.log)
+        outages = service.log.count("Redis is unavailable")
+
+        def all_hit():
+            requests = [{"post": f"spread {number}"} for number in range(40)]
+            responses = Call(service, "/respond/batch", requests=requests).finish()[1]["responses"]
+            return all(response["cached"] for response in responses)
+
+        wait_until(all_hit)
+        assert all(store.dbsize() for store in stores)
+        stores[1].delete(key := stores[1].randomkey())
+        stores[1].rpush(key, "of another type")
+        assert not all_hit()
+        wait_until(all_hit)
+        assert service.log.count("Redis is unavailable") == outages
+
+        second.stop(signal.SIGKILL)
+        assert not all_hit()
+        second.start()
+        wait_until(all_hit)
+    assert "s3cr3t" not in service.log
 
 
 def test_a_wrong_password_fails_nothing_and_is_not_logged(server, speaker_bundle, tmp_path):
