@@ -18,6 +18,7 @@ from service.dispatcher import Dispatcher
 from service.errors import OPENAI_PREFIX, error_response
 from service.middleware import HEALTH_ROUTES, Observe, RequireKey
 from service.models import Models
+from service.origins import RefuseForeign
 from service.settings import Settings
 
 
@@ -51,6 +52,8 @@ def create_app(
             allow_headers=["*"],
             expose_headers=["Retry-After", "X-Request-ID"],
         )
+    if settings.allowed_hosts and "*" not in settings.allowed_hosts:
+        app.add_middleware(RefuseForeign, hosts=settings.allowed_hosts, origins=settings.cors_origins)
     paths = {route.path for route in app.routes if isinstance(route, Route)}
     app.add_middleware(Observe, paths=paths, access_log=settings.access_log)
     return app

@@ -5,28 +5,21 @@ import logging
 import os
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from service.log_writer import LogWriter
+
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
-LINES_A_WRITE = 12
-"""A pipe keeps a write of up to 4,096 bytes whole, so several workers' lines do not mix."""
-_unwritten: list[str] = []
+_writer = LogWriter(lambda lost: _line("warning", f"{lost} lines were dropped, as the log was not read.", {}))
 
 
 def log_request(**fields: object) -> None:
-    """For the event loop. It skips `logging`, and a system call for most lines, to keep a request cheap."""
-    _unwritten.append(_line("info", "request", fields))
-    if len(_unwritten) >= LINES_A_WRITE:
-        flush_requests()
-
-
-def flush_requests() -> None:
-    if _unwritten:
-        _write("".join(_unwritten))
-        _unwritten.clear()
+    """It skips `logging`, to keep a request cheap."""
+    _writer.add(_line("info", "request", fields))
 
 
 def _line(level: str, message: str, fields: dict[str, object]) -> str:
@@ -37,11 +30,6 @@ def _line(level: str, message: str, fields: dict[str, object]) -> str:
     return json.dumps(line) + "\n"
 
 
-def _write(text: str) -> None:
-    with suppress(OSError):  # a full disk or a closed terminal is no reason to fail a request
-        sys.stderr.write(text)
-
-
 class JsonHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fields: dict[str, object] = {}
@@ -50,10 +38,17 @@ class JsonHandler(logging.Handler):
             frames = traceback.extract_tb(error.__traceback__)
             fields["exception"] = type(error).__name__
             fields["stack"] = [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
-        _write(_line(record.levelname.lower(), record.getMessage().strip(), fields))
+        _writer.add(_line(record.levelname.lower(), record.getMessage().strip(), fields))
 
 
-def start_logging() -> None:
+@contextmanager
+def json_logging() -> Iterator[None]:
     logging.basicConfig(level=logging.INFO, handlers=[JsonHandler()], force=True)
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
+    logging.getLogger("redis").setLevel(logging.CRITICAL)  # the cache reports an outage itself, once
     logging.captureWarnings(True)
+    _writer.start(sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY))
+    try:
+        yield
+    finally:
+        _writer.stop()

@@ -13,6 +13,7 @@ from prometheus_client import (
 )
 
 REQUESTS = Counter("persona_requests", "HTTP requests answered.", ["route", "status"])
+CUT_OFF = Counter("persona_cut_off", "Connections closed for bad HTTP or at a limit.", ["status"])
 LATENCY = Histogram(
     "persona_request_seconds",
     "Time to answer a request that succeeded.",

@@ -1,26 +1,27 @@
-"""The POST routes. FastAPI writes their schema; their requests skip its layers, which would cost more than
-parsing does."""
+"""The POST routes: FastAPI's own, behind admission, a deadline and our parsing of the body."""
 
 import asyncio
 import codecs
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope
 
-from model_core.errors import RequestError
 from model_core.request import MAX_BYTES
-from service.errors import Error, Overloaded, error_response
+from service.errors import Error, Overloaded
 from service.middleware import header
 
 CALLER_GONE = 499  # nginx's status for the same; it reaches only the log and the metrics
 FAILURES = {
-    400: "An Upgrade header is not supported. Set the client to plain HTTP/1.1.",
+    400: "The request is not valid HTTP.",
     404: "No such model.",
     408: "The body did not arrive in time.",
     413: f"The body is over {MAX_BYTES} bytes.",
@@ -30,9 +31,27 @@ FAILURES = {
     504: "The deadline passed.",
 }
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 
 def documented(*statuses: int, shape: type[BaseModel] = Error) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": shape, "description": FAILURES[status]} for status in statuses}
+
+
+class ParsedRequest(Request):
+    """Hands FastAPI a body that is already a model, which it does not validate again."""
+
+    def __init__(self, scope: Scope, body: bytes, parsed: object) -> None:
+        # A body is JSON whatever its type says. FastAPI takes it so only when no type is given.
+        scope["headers"] = [field for field in scope["headers"] if field[0] != b"content-type"]
+        super().__init__(scope)
+        self._bytes, self._parsed = body, parsed
+
+    async def body(self) -> bytes:
+        return self._bytes
+
+    async def json(self) -> object:
+        return self._parsed
 
 
 @dataclass(frozen=True)
@@ -46,32 +65,34 @@ class Post:
     room: Callable[[], int]
     """The free places in its queue."""
 
-    def add_to(self, app: FastAPI, **documentation: Any) -> None:
-        app.add_api_route(self.path, self.endpoint, methods=["POST"], **documentation)
-        app.add_middleware(self._in_front_of)
+    def add_to(self, app: FastAPI, **options: Any) -> None:
+        """The options are those of FastAPI's `add_api_route`."""
+        handle = self._handle
 
-    def _in_front_of(self, app: ASGIApp, /) -> ASGIApp:
-        async def route(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["path"] != self.path or scope["method"] != "POST":
-                return await app(scope, receive, send)
-            try:
-                response = await self._handle(scope, receive)
-            except (RequestError, HTTPException) as error:
-                response = error_response(self.path, error)
-            return await response(scope, receive, send)
+        class Route(APIRoute):
+            def get_route_handler(self) -> Handler:
+                return partial(handle, super().get_route_handler())
 
-        return route
+        app.router.add_api_route(
+            self.path,
+            self.endpoint,
+            methods=["POST"],
+            route_class_override=Route,
+            strict_content_type=False,
+            **options,
+        )
 
-    async def _handle(self, scope: Scope, receive: Receive) -> Response:
+    async def _handle(self, handler: Handler, http: Request) -> Response:
         if not self.room():
             raise Overloaded  # unread, which leaves the processor to the requests that were accepted
         body = None
         try:
             async with asyncio.timeout(self.seconds) as deadline:
-                body = self.parse(await _read(scope, receive))
-                watch = asyncio.create_task(_expire_on_disconnect(receive, deadline))
+                body = await _read(http.scope, http.receive)
+                parsed = ParsedRequest(http.scope, body, self.parse(body))
+                watch = asyncio.create_task(_expire_on_disconnect(http.receive, deadline))
                 try:
-                    return await self.endpoint(body)
+                    return await handler(parsed)
                 finally:
                     watch.cancel()
         except TimeoutError:
@@ -89,8 +110,6 @@ async def _read(scope: Scope, receive: Receive) -> bytes:
         body += message["body"]
         _check_size(len(body))
         if not message["more_body"]:
-            if not body and header(scope, b"upgrade"):  # uvicorn's parser drops such a request's body
-                raise HTTPException(400, FAILURES[400], {"Connection": "close"})
             return bytes(body).removeprefix(codecs.BOM_UTF8)
     raise _gone()
 

@@ -8,19 +8,21 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from model_core.errors import PersonaError
-from service.logs import start_logging
+from service.logs import json_logging
 from service.settings import Settings, unknown_variables
 
 log = logging.getLogger(__name__)
 
 
+@json_logging()
 def run(bundles: Sequence[Path], settings: Settings) -> None:
-    start_logging()
     for name in unknown_variables():
         log.warning("%s is not a setting, and is ignored.", name)
     with _bind(settings.host, settings.port) as listener:
         host, port = listener.getsockname()[:2]
-        if not settings.api_key and not ip_address(host).is_loopback:
+        if not settings.api_key and ip_address(host).is_loopback:
+            settings = settings.model_copy(update={"allowed_hosts": (settings.host, *settings.allowed_hosts)})
+        elif not settings.api_key:
             log.warning("PERSONA_API_KEY is not set: anyone who can reach this port can use the service.")
 
         def announce() -> None:

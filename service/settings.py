@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     block_extra: Path | None = None
     api_key: SecretStr | None = None
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     redis_url: SecretStr | None = None
     cache_ttl: int = Field(3600, ge=0, le=2**31)
     cache_mb: int = Field(32, ge=1)
@@ -40,12 +41,19 @@ class Settings(BaseSettings):
     drain_delay: int = Field(1, ge=0)
     access_log: bool = True
 
-    @field_validator("cors_origins", mode="before")
+    @field_validator("cors_origins", "allowed_hosts", mode="before")
     @classmethod
-    def _split_origins(cls, origins: Any) -> Any:
-        if not isinstance(origins, str):
-            return origins
-        return [origin.rstrip("/") for origin in origins.replace(",", " ").split()]
+    def _split_list(cls, items: Any) -> Any:
+        if not isinstance(items, str):
+            return items
+        return [item.rstrip("/") for item in items.replace(",", " ").split()]
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _check_hosts(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        if any(host != "*" and ("/" in host or "*" in host) for host in hosts):
+            raise ValueError("give whole host names, such as chat.example, or * for any")
+        return hosts
 
     @field_validator("api_key", "redis_url")
     @classmethod

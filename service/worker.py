@@ -8,16 +8,20 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from types import FrameType
+from typing import cast
 
 import uvicorn
 
 from service.app import create_app
+from service.connections import Connections
 from service.dispatcher import Dispatcher
-from service.logs import flush_requests
 from service.models import Models
+from service.protocol import HttpProtocol
 from service.settings import Settings
+from service.signals import on_hangup
 
 log = logging.getLogger(__name__)
 
@@ -29,19 +33,24 @@ ACCEPTS_AT_ONCE = 32
 a flood of new connections would wait seconds in the kernel, health checks among them, and see no 503."""
 KEEP_ALIVE = 75
 """Longer than a proxy's usual 60 s, so that the proxy closes an idle connection first."""
+LEAST_PATIENCE = 1.0
+"""Seconds that a client has for its headers, however short a request's deadline is."""
 
 
 class Worker(uvicorn.Server):
     def __init__(self, bundles: Sequence[Path], settings: Settings, on_ready: Callable[[], object]) -> None:
         self._on_ready = on_ready
         self._reload_wanted = False
-        if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, self._want_reload)
+        if settings.workers == 1:  # else the supervisor leads a reload
+            on_hangup(self._want_reload)
+        self._connections = Connections()
         self._dispatcher = Dispatcher(settings)
-        self._models = Models(bundles, settings.engine_options())
+        self.models = Models(bundles, settings.engine_options())
         self._reloading: asyncio.Task[None] | None = None
+        protocol = partial(HttpProtocol, self._connections, max(settings.timeout, LEAST_PATIENCE))
         config = uvicorn.Config(
-            create_app(self._models, self._dispatcher, settings, lambda: self.should_exit),
+            create_app(self.models, self._dispatcher, settings, lambda: self.should_exit),
+            http=cast(type[asyncio.Protocol], protocol),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -62,8 +71,9 @@ class Worker(uvicorn.Server):
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         async with self._dispatcher.running():
+            deadlines = asyncio.create_task(self._connections.enforce_deadlines())
             await super().serve(sockets)
-        flush_requests()
+            deadlines.cancel()
         log.info("Stopped.")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -72,11 +82,10 @@ class Worker(uvicorn.Server):
         self._on_ready()
 
     async def on_tick(self, counter: int) -> bool:
-        flush_requests()
         # One reload at a time. A signal that comes during one starts another after it.
         if self._reload_wanted and (self._reloading is None or self._reloading.done()):
             self._reload_wanted = False
-            self._reloading = asyncio.create_task(self._models.reload())
+            self._reloading = asyncio.create_task(asyncio.to_thread(self.models.reload))
         return await super().on_tick(counter)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

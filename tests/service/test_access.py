@@ -83,7 +83,8 @@ def test_cors_is_off_until_an_origin_is_configured(service, stranger):
 
 
 def test_it_listens_on_loopback_by_default(service):
-    assert f"Ready at http://127.0.0.1:{service.port}" in [record["message"] for record in service.records()]
+    [ready] = wait_until(lambda: [record for record in service.records() if "Ready" in record["message"]])
+    assert ready["message"] == f"Ready at http://127.0.0.1:{service.port}"
 
 
 def test_a_misspelt_setting_is_pointed_out(locked):

@@ -5,10 +5,11 @@ import shutil
 import signal
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
+from model_core.bundle import verify
 from persona_serve import Responder
 from tests.processes import PERSONA, Redis, Service, environment, wait_until
 from tests.service.calls import Call, RiggedService, traffic
@@ -38,6 +39,29 @@ def listening(port):
 
 def worker_ids(service):
     return [record["pid"] for record in service.records() if record["message"].startswith("Loaded")]
+
+
+@contextmanager
+def paused(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def versions(service, workers):
+    """What each of two workers serves."""
+
+    def without(other):
+        with paused(other):
+            return Call(service, post="hello").finish()[1]["version"]
+
+    return [without(other) for other in reversed(workers)]
+
+
+def two_workers(service):
+    return wait_until(lambda: "Ready" in service.log and len(ids := worker_ids(service)) == 2 and ids)
 
 
 def failure_of(*arguments, **settings):
@@ -115,13 +139,9 @@ def test_the_port_opens_after_warm_up_and_sigterm_drains(speaker_bundle, tmp_pat
 
 def test_workers_sum_their_metrics_and_a_dead_one_is_replaced(speaker_bundle, tmp_path):
     with Service([speaker_bundle], tmp_path, workers=2) as service:
-        wait_until(lambda: "Ready" in service.log)
-        for resting in worker_ids(service):
-            os.kill(resting, signal.SIGSTOP)  # so that each worker answers some
-            try:
+        for resting in two_workers(service):
+            with paused(resting):  # so that each worker answers some
                 assert [Call(service, post=post).finish()[0] for post in POSTS] == [200] * 4
-            finally:
-                os.kill(resting, signal.SIGCONT)
         os.kill(worker_ids(service)[0], signal.SIGKILL)
         wait_until(lambda: len(worker_ids(service)) == 3)
         assert service.metric("persona_computed_total") == 8
@@ -129,6 +149,57 @@ def test_workers_sum_their_metrics_and_a_dead_one_is_replaced(speaker_bundle, tm
 
         service.process.kill()
         wait_until(lambda: service.log.count("Stopped.") and not listening(service.port))
+
+
+def test_a_replacement_that_finds_a_new_bundle_brings_the_others_to_it(current, profile_bundle, tmp_path):
+    with Service([current], tmp_path, workers=2) as service:
+        killed, survivor = two_workers(service)
+        replace(current, profile_bundle)
+        os.kill(killed, signal.SIGKILL)
+        wait_until(lambda: service.log.count("Reload finished") == 2)
+        [replacement] = set(worker_ids(service)) - {killed, survivor}
+        assert versions(service, [survivor, replacement]) == [verify(profile_bundle)] * 2
+
+
+def test_a_reload_that_one_worker_fails_changes_none_and_the_last_death_ends_the_service(
+    current, speaker_bundle, profile_bundle, tmp_path
+):
+    with Service([current], tmp_path, workers=2) as service:
+        workers = two_workers(service)
+        replace(current, profile_bundle)
+        with paused(workers[1]):
+            service.send(signal.SIGHUP)
+            wait_until(lambda: len(worker_ids(service)) == 3)
+            damage(current)
+        wait_until(lambda: service.log.count("Reload finished") == 2)
+        assert versions(service, workers) == [verify(speaker_bundle)] * 2
+
+        os.kill(workers[0], signal.SIGKILL)
+        wait_until(lambda: "could not be replaced" in service.log)
+        assert service.respond("hello")["version"] == verify(speaker_bundle)
+        os.kill(workers[1], signal.SIGKILL)
+        assert service.process.wait(60) == 1
+        assert not listening(service.port)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sighup_does_no_harm_while_the_service_starts(speaker_bundle, tmp_path, workers):
+    service = Service([speaker_bundle], tmp_path, workers=workers)
+    service.env["PYTHONPROFILEIMPORTTIME"] = "1"  # the log then shows when the first slow import is under way
+
+    def hang_up_until_ready():
+        assert service.process.poll() is None
+        service.send(signal.SIGHUP)
+        return listening(service.port)
+
+    service.launch()
+    try:
+        wait_until(lambda: "typer" in service.log)
+        wait_until(hang_up_until_ready)
+        assert service.respond("hello")["response"]
+        assert service.stop() == 0
+    finally:
+        service.close()
 
 
 @pytest.mark.parametrize("workers", [1, 2])

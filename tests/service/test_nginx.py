@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from model_core.request import MAX_BYTES
+from service.errors import OpenAIError
 from service.settings import Settings
 from tests.nginx import CONFIG, nginx
 from tests.processes import Redis, Service, free_port, wait_until
@@ -102,11 +103,28 @@ def test_the_body_limit_is_the_services_own(client):
     refused = client.post("/respond", content=body + " ", headers=headers)
     assert refused.status_code == 413
     assert "1 MiB" in refused.json()["error"]
+    refused = client.post("/v1/chat/completions", content=body + " ", headers=headers)
+    assert refused.status_code == 413
+    assert OpenAIError.model_validate_json(refused.text).error.type == "invalid_request_error"
+
+
+def test_with_a_key_any_host_name_is_answered(client):
+    headers = {"Host": "chat.example", "Origin": "https://chat.example"}
+    assert client.post("/respond", json={"post": "Hi"}, headers=headers).status_code == 200
+
+
+def test_without_a_key_only_local_names_are_answered(service, tmp_path):
+    with nginx(tmp_path, [service.port]) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        assert client.post("/respond", json={"post": "Hi"}, headers={"Origin": url}).status_code == 200
+        assert client.get("/models", headers={"Host": "site.example"}).status_code == 403
 
 
 def test_with_no_replica_callers_are_told_to_retry(tmp_path):
     with nginx(tmp_path, [free_port()]) as url:
         response = httpx.post(f"{url}/respond", json={"post": "Hi"}, trust_env=False)
+        chat = httpx.post(f"{url}/v1/chat/completions", json={}, trust_env=False)
+    assert (chat.status_code, chat.headers["Retry-After"]) == (503, "1")
+    assert OpenAIError.model_validate_json(chat.text).error.code == "overloaded"
     assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
     assert "No replica" in response.json()["error"]
 

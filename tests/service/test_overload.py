@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from service.settings import MAX_BATCH
+from tests.processes import wait_until
 from tests.service.calls import Call, RiggedService
 from tests.service.rigged import POISON, SECRET
 
@@ -110,14 +111,14 @@ def test_a_request_that_breaks_its_batch_fails_alone(rigged, service):
     assert list(failed) == ["error"]
     assert fine == service.respond("next to it")
     assert rigged.metric("persona_errors_total", source="model") == 2
-    assert any(record.get("exception") == "RuntimeError" for record in rigged.records())
+    wait_until(lambda: sum(record.get("exception") == "RuntimeError" for record in rigged.records()) >= 4)
     assert SECRET not in rigged.log
 
 
 def test_a_deadline_ends_a_slow_request_a_slow_batch_and_a_slow_upload(speaker_bundle, tmp_path):
     with RiggedService([speaker_bundle], tmp_path, timeout=0.3, batch_timeout=0.4) as service:
         with service.switched("gate"), socket.create_connection(("127.0.0.1", service.port), 60) as upload:
-            upload.sendall(b"POST /respond HTTP/1.1\r\nHost: x\r\nContent-Length: 20\r\n\r\n{")
+            upload.sendall(b"POST /respond HTTP/1.1\r\nHost: localhost\r\nContent-Length: 20\r\n\r\n{")
             single, batch = (
                 Call(service, post="late"),
                 Call(service, "/respond/batch", requests=[{"post": "b"}]),

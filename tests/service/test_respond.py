@@ -143,15 +143,8 @@ def test_a_body_may_be_one_mebibyte_and_no_more(service, chunked):
 
 def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(service):
     with socket.create_connection(("127.0.0.1", service.port), timeout=60) as connection:
-        connection.sendall(b"POST /respond HTTP/1.1\r\nHost: x\r\nContent-Length: 9999999999\r\n\r\n")
+        connection.sendall(b"POST /respond HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999999\r\n\r\n")
         assert connection.recv(12) == b"HTTP/1.1 413"
-
-
-def test_a_post_that_asks_for_http_2_is_told_what_to_do(service):
-    upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}
-    response = service.client.post("/respond", headers=upgrade)
-    assert response.status_code == 400
-    assert "HTTP/1.1" in response.json()["error"]
 
 
 def test_a_field_beside_the_requests_of_a_batch_is_refused(service):

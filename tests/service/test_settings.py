@@ -17,7 +17,13 @@ def test_a_flag_overrides_a_variable_and_an_empty_variable_is_unset(monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("PERSONA_PORT", "s3cr3t"), ("PERSONA_API_KEY", " \n"), ("PERSONA_TIMEOUT", "nan")]
+    ("name", "value"),
+    [
+        ("PERSONA_PORT", "s3cr3t"),
+        ("PERSONA_API_KEY", " \n"),
+        ("PERSONA_TIMEOUT", "nan"),
+        ("PERSONA_ALLOWED_HOSTS", "https://chat.example"),
+    ],
 )
 def test_a_bad_variable_is_named_and_its_value_is_not(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
