@@ -1,20 +1,24 @@
 """persona-serve's public Python API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from model_core import __version__
-from model_core.errors import PersonaError, RequestError
-
 if TYPE_CHECKING:
+    from model_core import __version__
+    from model_core.errors import PersonaError, RequestError
     from persona_serve.responder import Responder
 
 __all__ = ["PersonaError", "RequestError", "Responder", "__version__"]
+_MODULES = {
+    "PersonaError": "model_core.errors",
+    "RequestError": "model_core.errors",
+    "Responder": "persona_serve.responder",
+    "__version__": "model_core",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Commands that answer no request then start without NumPy and pydantic."""
-    if name != "Responder":
+    """Imports wait until here, so that `__main__` runs first and most commands start without NumPy."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from persona_serve.responder import Responder
-
-    return Responder
+    return getattr(import_module(_MODULES[name]), name)
