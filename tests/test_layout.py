@@ -1,9 +1,12 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.processes import Redis, Service
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
@@ -38,13 +41,28 @@ def test_a_package_imports_only_what_its_layer_allows(package):
     assert found & ours == {package} | MAY_IMPORT[package]
 
 
-def test_serving_an_onnx_bundle_never_imports_torch(speaker_bundle):
-    modules = modules_after(
-        "import persona_serve.cli, service.server\n"
-        f"persona_serve.Responder({str(speaker_bundle)!r}, device='cpu').respond('Hello')"
-    )
+HEAVY = {"torch", "polars", "onnx", "safetensors"}
+
+
+def test_answering_from_an_onnx_bundle_never_imports_torch(speaker_bundle):
+    responder = f"persona_serve.Responder({str(speaker_bundle)!r}, device='cpu')"
+    modules = modules_after(f"import persona_serve.cli; {responder}.respond('Hello')")
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "polars", "onnx", "safetensors"}
+    assert not modules & HEAVY
+
+
+def test_no_process_of_the_service_imports_torch(speaker_bundle, tmp_path):
+    with Redis(tmp_path) as redis:
+        service = Service([speaker_bundle], tmp_path, device="cpu", workers=2, redis_url=redis.url)
+        service.env["PYTHONPROFILEIMPORTTIME"] = "1"  # every import, however late, is then in the log
+        with service:
+            service.respond("Hello")
+            chat = {"model": speaker_bundle.name, "messages": [{"role": "user", "content": "Hello"}]}
+            assert service.client.post("/v1/chat/completions", json=chat).status_code == 200
+            service.reload()
+    modules = set(re.findall(r"import time:.*\| +([\w.]+)", service.log))
+    assert {"onnxruntime", "service.app", "service.worker", "service.scheduler"} <= modules
+    assert not modules & HEAVY
 
 
 def test_onnx_runtime_keeps_no_telemetry(speaker_bundle, tmp_path, monkeypatch):

@@ -111,6 +111,22 @@ def test_the_cache_key_covers_all_that_a_reply_depends_on(speaker_bundle, tmp_pa
     assert engines[0].prepare(Request(post=POST, strategy="sample")).key is None
 
 
+def test_the_cache_key_covers_the_profile_and_explain(profile_bundle):
+    engine = Engine(profile_bundle)
+    attributes = engine.describe()["attributes"]
+    profiles = [{key: value} for key, values in attributes.items() for value in values]
+    both = {key: values[0] for key, values in attributes.items()}
+
+    def key(**fields):
+        return engine.prepare(Request(post=POST, **fields)).key
+
+    keys = [
+        key(profile=each, explain=explain) for each in [None, both, *profiles] for explain in (False, True)
+    ]
+    assert len(set(keys)) == len(keys) > 8
+    assert key(profile=dict(reversed(both.items()))) == key(profile=both)
+
+
 def test_an_operators_block_list_holds_in_search(speaker_bundle, tmp_path):
     (tmp_path / "words").write_text("The Soup\n")
     reply = Responder(speaker_bundle, block_extra=tmp_path / "words").respond(POST, n=4)
