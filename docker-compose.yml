@@ -56,8 +56,13 @@ services:
       PERSONA_PORT: 8000
       PERSONA_REDIS_URL: ${PERSONA_REDIS_URL:-redis://redis:6379}
       PERSONA_API_KEY: ${PERSONA_API_KEY:-}
+      # Without a key, only local names and those of this network are answered. With one, any.
+      PERSONA_ALLOWED_HOSTS: ${PERSONA_ALLOWED_HOSTS:-api,proxy${PERSONA_API_KEY:+,*}}
       PERSONA_WORKERS: ${PERSONA_WORKERS:-1}
     cpus: ${REPLICA_CPUS:-0}
+    # Docker takes `kill -s HUP` for a stop by hand. Without these two, a replica would not restart after it.
+    restart: always
+    stop_signal: SIGTERM
     stop_grace_period: 310s  # a drain ends with the last request, which may be a batch call
     depends_on: [redis]
 

@@ -1,6 +1,6 @@
 """Other decoders at the profile paper's size, on random weights.
 
-None is a dependency: pip install ctranslate2 pymarian joeynmt importlib_metadata
+None is a dependency; docs/performance.md has the commands that install them.
 Each gives a function from posts, as lists of token numbers, to the length of each reply.
 """
 
