@@ -19,7 +19,7 @@ import torch
 
 from benchmarks.peers import BEAM, LENGTH, VOCABULARY
 from export.onnx_graphs import write_onnx
-from export.parity import Reference
+from export.references import reference_of
 from model_core.architecture import Architecture
 from model_core.bundle import TORCHSCRIPT
 from model_core.checkpoint import ModelSpec
@@ -92,7 +92,7 @@ def main():
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False  # so that the eager row is the fp32 reference
     network = load_network(options.run) if options.run else random_network()
-    reference, tasks, failed = Reference(network), make_tasks(network.spec, options.batch, 99), False
+    reference, tasks, failed = reference_of(network), make_tasks(network.spec, options.batch, 99), False
     print(torch.cuda.get_device_name() if options.device == "cuda" else "CPU", "torch", torch.__version__)
     print("| runtime | nats a token off | as eager | same alone | one request, ms | replies/s |")
     print("|---|---|---|---|---|---|")

@@ -71,7 +71,7 @@ class Joey:
         decoder = {"hidden_size": settings.decoder_size, "attention": "bahdanau", "init_hidden": "bridge"}
         decoder["input_feeding"] = False  # faster, and our decoder has none
         config = {"tied_embeddings": True, "encoder": rnn | encoder, "decoder": rnn | decoder}
-        self.settings, self.model = settings, build_model(config, words, words).to(dist.device)
+        self.model = build_model(config, words, words).to(dist.device)
         self.model.loss_function = ("crossentropy", 0.0)
         options = {"optimizer": "adam", "learning_rate": 1e-3, "clip_grad_norm": 1.0, "clip_grad_val": None}
         self.optimiser = build_optimizer(options, self.model.parameters())

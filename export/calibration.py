@@ -12,6 +12,8 @@ from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
 from model_core.decoding.strategies import Sample, Task
 from model_core.network.network import Network
+from model_core.network.trainable import Trainable
+from model_core.runtime.runtime import Rows
 from model_core.torch_runtime.backend import eager_runtime
 
 ROUNDS = 4
@@ -71,18 +73,29 @@ def random_personas(count: int, sizes: tuple[int, ...]) -> Tensor:
 def self_play(network: Network, conversations: int) -> Iterator[list[tuple[int, ...]]]:
     """Each round's sampled replies."""
     settings, tokenizer = network.spec.architecture, network.spec.tokenizer
-    searcher = Searcher(eager_runtime(network), BlockList([]))
-    strategy = FreeSample(reach=min(REACH, len(tokenizer)))
+    searcher = searcher_of(network)
     turns: list[list[tuple[int, ...]]] = [[] for _ in range(conversations)]
     for _ in range(ROUNDS):
         personas = random_personas(conversations, network.spec.personas.sizes).tolist()
         sources = [tokenizer.join_turns(said[-1 - settings.history :], settings.window)[0] for said in turns]
-        seeds = torch.randint(1 << 31, (conversations,)).tolist()
-        # Half are cooler, to visit the states that beam search does.
-        tasks = [
-            Task(source, persona, strategy, STEPS, seed=seed, temperature=1 / (1 + seed % 2), top_p=1)
-            for source, persona, seed in zip(sources, personas, seeds, strict=True)
-        ]
-        for said, ranked in zip(turns, searcher.search(tasks), strict=True):
-            said.append(ranked[0].tokens if ranked else ())
-        yield [said[-1] for said in turns]
+        replies = sampled_replies(searcher, sources, personas)
+        for said, reply in zip(turns, replies, strict=True):
+            said.append(reply)
+        yield replies
+
+
+def searcher_of(network: Trainable) -> Searcher:
+    return Searcher(eager_runtime(network), BlockList([]))
+
+
+def sampled_replies(
+    searcher: Searcher, sources: Rows, personas: Rows, least: int = 1
+) -> list[tuple[int, ...]]:
+    """Half are drawn cooler, to visit the states that beam search does."""
+    strategy = FreeSample(reach=min(REACH, searcher.runtime.vocabulary))
+    seeds = torch.randint(1 << 31, (len(sources),)).tolist()
+    tasks = [
+        Task(source, persona, strategy, STEPS, least, seed, temperature=1 / (1 + seed % 2), top_p=1)
+        for source, persona, seed in zip(sources, personas, seeds, strict=True)
+    ]
+    return [ranked[0].tokens if ranked else () for ranked in searcher.search(tasks)]

@@ -56,10 +56,19 @@ def _expand(node: onnx.NodeProto, layer: CellLayer) -> None:
 def _convert(
     module: nn.Module, example: tuple[Tensor, ...], inputs: Sequence[str], outputs: Sequence[str]
 ) -> onnx.ModelProto:
-    axes: Mapping[str, Mapping[int, str]] = {
-        name: {axis: f"{name}_{axis}" for axis in VARIABLE_AXES[name.removeprefix("other_")]}
-        for name in inputs
-    }
+    return convert(
+        module, example, {name: VARIABLE_AXES[name.removeprefix("other_")] for name in inputs}, outputs
+    )
+
+
+def convert(
+    module: nn.Module,
+    example: tuple[Tensor, ...],
+    inputs: Mapping[str, Sequence[int]],
+    outputs: Sequence[str],
+    **options: Any,
+) -> onnx.ModelProto:
+    """`inputs` gives each input's name and its axes of variable size."""
     file: Any = io.BytesIO()
     with tracing():
         torch.onnx.export(
@@ -68,9 +77,10 @@ def _convert(
             file,
             dynamo=False,
             opset_version=OPSET,
-            input_names=inputs,
-            output_names=outputs,
-            dynamic_axes=axes,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes={name: {axis: f"{name}_{axis}" for axis in axes} for name, axes in inputs.items()},
+            **options,
         )
     model = onnx.load_from_string(file.getvalue())
     # The exporter copies some of the example's sizes into the outputs. ONNX Runtime infers them itself.

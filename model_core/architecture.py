@@ -5,6 +5,9 @@ from typing import Literal
 
 from model_core.errors import PersonaError
 
+FOR_BACKBONE = ("history", "window", "reply_length", "prior_share", "lora_rank")
+"""The settings that apply to a pretrained backbone, which brings its own sizes."""
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -46,11 +49,13 @@ class Architecture:
     """Tokens of each reply that are trained on, and a request's default `max_length`."""
     prior_share: float = 0.08
     """Share of pairs trained without post or persona. Decoding learns from them which replies are generic."""
+    lora_rank: int = 16
+    """For a backbone, the rank of its adapter. 0 trains all its weights instead."""
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             value = getattr(self, setting.name)
-            least = 0 if setting.name == "history" else 1
+            least = 0 if setting.name in ("history", "lora_rank") else 1
             if setting.type is int and value < least:
                 raise PersonaError(f"network.{setting.name} is {value}; it must be at least {least}.")
             if setting.type is float and not 0 <= value < 1:

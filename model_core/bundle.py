@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from model_core.checkpoint import FORMAT, MODEL, check_format
+from model_core.digests import digest
 from model_core.errors import PersonaError
 
 MANIFEST = "manifest.json"
@@ -16,8 +17,13 @@ def onnx_file(graph: str, precision: str) -> str:
     return f"{graph}.{precision}.onnx" if graph in ("encode", "step") else f"{graph}.onnx"
 
 
+def weights_file(precision: str) -> str:
+    """The external data of a backbone's graph."""
+    return f"step.{precision}.data"
+
+
 def write_manifest(folder: Path) -> None:
-    files = {path.name: _digest(path) for path in sorted(folder.iterdir())}
+    files = {path.name: digest(path) for path in sorted(folder.iterdir())}
     manifest = {"format": FORMAT, "version": _version(files), "files": files}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
 
@@ -44,17 +50,12 @@ def read_manifest(folder: Path) -> dict[str, str]:
 def verify(folder: Path) -> str:
     """Check every file against the manifest, and return the bundle's content hash."""
     files = read_manifest(folder)
-    for name, digest in files.items():
+    for name, expected in files.items():
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
-        if _digest(folder / name) != digest:
+        if digest(folder / name) != expected:
             raise _damaged(folder, f"{name} does not match the manifest")
     return _version(files)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _version(files: dict[str, str]) -> str:

@@ -1,20 +1,24 @@
 """The three files that make a trained model. A run and a bundle both hold them."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from model_core.architecture import Architecture
+from model_core.architecture import FOR_BACKBONE, Architecture
+from model_core.backbone.base import BaseModel
+from model_core.backbone.character import Character
+from model_core.backbone.chat_tokenizer import ChatTokenizer
 from model_core.errors import PersonaError
-from model_core.personas import Personas
+from model_core.personas import NOT_GIVEN, Personas
 from model_core.storage import write_file
 from model_core.subwords import Subwords
 from model_core.tokenizer import Tokenizer
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds backbones. Every model of format 1 is also one of format 2."""
 MODEL = "model.json"
-TOKENIZER = "tokenizer.model"
 WEIGHTS = "weights.safetensors"
 
 
@@ -25,6 +29,8 @@ class ModelSpec:
     architecture: Architecture
     personas: Personas
     tokenizer: Tokenizer
+    base: BaseModel | None = None
+    """The pretrained backbone. Without one, the network is the papers' recurrent one."""
 
     @property
     def plain(self) -> bool:
@@ -34,7 +40,7 @@ class ModelSpec:
     @property
     def entry(self) -> str | None:
         """Where the persona enters the decoder."""
-        if self.personas.kind == "seq2seq":
+        if self.personas.kind in ("seq2seq", "character"):
             return None
         usual = "pab" if self.personas.kind == "profile" else "input"
         return usual if self.architecture.entry == "auto" else self.architecture.entry
@@ -47,17 +53,33 @@ class ModelSpec:
             self.entry == "pab",
         )
 
+    @property
+    def chat(self) -> ChatTokenizer:
+        assert isinstance(self.tokenizer, ChatTokenizer)
+        return self.tokenizer
+
+    def encode_persona(self, labels: Mapping[str, str]) -> tuple[tuple[int, ...], bool]:
+        """What the network reads for a pair's labels, and whether it had to take one as not given."""
+        if self.base:
+            limits = self.chat, self.architecture.window
+            return Character.of(labels).shortened(*limits).tokens(*limits), False
+        places = self.personas.places.items()
+        ids = [choices.find(labels[place]) if place in labels else NOT_GIVEN for place, choices in places]
+        return tuple(id_ or NOT_GIVEN for id_ in ids), None in ids
+
     def blank_prompt(self) -> tuple[list[int], tuple[int, ...]]:
         """The source and the persona that say nothing."""
-        return self.tokenizer.join_turns([], self.architecture.window)[0], (0,) * len(self.personas.sizes)
+        return self.tokenizer.join_turns([], self.architecture.window)[0], self.encode_persona({})[0]
 
     def save(self, folder: Path) -> None:
+        settings = asdict(self.architecture)
         model = {
             "format": FORMAT,
-            "architecture": asdict(self.architecture),
+            "architecture": {key: settings[key] for key in FOR_BACKBONE} if self.base else settings,
             "personas": asdict(self.personas),
+            "base": self.base and self.base.save(folder),
         }
-        write_file(folder / TOKENIZER, self.tokenizer.model)
+        write_file(folder / self.tokenizer.file, self.tokenizer.model)
         write_file(folder / MODEL, json.dumps(model, indent=1).encode())
 
     @classmethod
@@ -67,19 +89,24 @@ class ModelSpec:
         try:
             model = json.loads((folder / MODEL).read_bytes())
             check_format(folder, model["format"])
+            personas = Personas.from_json(model["personas"])
+            base = BaseModel.from_json(model["base"], folder) if model.get("base") else None
             return cls(
-                Architecture(**model["architecture"]),
-                Personas.from_json(model["personas"]),
-                Subwords((folder / TOKENIZER).read_bytes()),
+                Architecture(**model["architecture"]), personas, load_tokenizer(folder, personas), base
             )
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PersonaError(
-                f"{folder} is damaged: {MODEL} or {TOKENIZER} cannot be read ({error}). Restore a copy."
+                f"{folder} is damaged: {MODEL} or the tokenizer cannot be read ({error}). Restore a copy."
             ) from error
 
 
+def load_tokenizer(folder: Path, personas: Personas) -> Tokenizer:
+    kind = ChatTokenizer if personas.kind == "character" else Subwords
+    return kind((folder / kind.file).read_bytes())
+
+
 def check_format(folder: Path, found: int) -> None:
-    if found != FORMAT:
+    if found not in range(1, FORMAT + 1):
         raise PersonaError(
-            f"{folder} has format {found}; this version reads {FORMAT}. Upgrade persona-serve."
+            f"{folder} has format {found}; this version reads up to {FORMAT}. Upgrade persona-serve."
         )

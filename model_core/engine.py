@@ -17,7 +17,7 @@ from model_core.errors import PersonaError, RequestError, UnknownModel, valid_on
 from model_core.jobs import Job as Job
 from model_core.jobs import make_job, persona_fields
 from model_core.options import EngineOptions
-from model_core.personas import FIELDS, fold
+from model_core.personas import FIELDS, Personas, fold
 from model_core.request import Candidate, ExplainedToken, Reply, Request
 from model_core.runtime.loading import open_runtime
 
@@ -57,6 +57,8 @@ class Engine:
             "cvae": settings.cvae,
             "speakers": [{"id": id_, "name": name} for id_, name in enumerate(personas.speakers.labels, 1)],
             "attributes": {key: list(values.labels) for key, values in personas.attributes.items()},
+            "profiles": personas.profiles,
+            "base": self.spec.base and self.spec.base.name,
             "history": settings.history,
             "window": settings.window,
             "explains": any(self.spec.explains),
@@ -121,7 +123,7 @@ def check_names(engines: Sequence[Engine]) -> None:
 
 
 def choose_engine(engines: Sequence[Engine], request: Request) -> Engine:
-    """The model named, or else the first that takes the persona fields given."""
+    """The model named, or else the first that knows the persona given, or else the first that takes it."""
     if request.model is not None:
         for engine in engines:
             if fold(engine.name) == fold(request.model):
@@ -129,8 +131,19 @@ def choose_engine(engines: Sequence[Engine], request: Request) -> Engine:
         names = [engine.name for engine in engines]
         raise UnknownModel(f"Unknown model {request.model[:64]!r}. {valid_ones(request.model, names)}")
     given = persona_fields(request)
-    for engine in engines:
-        if all(name in FIELDS[engine.spec.personas.kind] for name in given):
-            return engine
+    if able := [
+        engine for engine in engines if all(name in FIELDS[engine.spec.personas.kind] for name in given)
+    ]:
+        return min(able, key=lambda engine: _strangeness(engine.spec.personas, request))
     taken = (f"{e.name} takes {' and '.join(FIELDS[e.spec.personas.kind]) or 'no persona'}" for e in engines)
     raise RequestError(f"No loaded model takes {' with '.join(given)}: {'; '.join(taken)}.")
+
+
+def _strangeness(personas: Personas, request: Request) -> int:
+    """0 where the model knows the speaker or all the keys, 1 where it takes any keys, and else 2."""
+    if request.speaker is not None or request.addressee is not None:
+        named = [name for name in (request.speaker, request.addressee) if name is not None]
+        return 0 if all(map(personas.has_speaker, named)) else 2
+    if all(fold(key) in personas.places for key in request.profile or ()):
+        return 0
+    return 1 if personas.kind == "character" else 2

@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from model_core.backbone.character import Character
 from model_core.checkpoint import ModelSpec
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.errors import RequestError
@@ -31,17 +32,17 @@ class Job(Task):
 
 
 def persona_fields(request: Request) -> list[str]:
-    return [name for name in ("profile", "speaker", "addressee") if getattr(request, name) is not None]
+    return [name for name in FIELDS["character"] if getattr(request, name) is not None]
 
 
 def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
     _refuse_unusable(request, spec)
     settings, sampled = spec.architecture, request.strategy == "sample"
-    persona = spec.personas.resolve(request.profile, request.speaker, request.addressee)
+    persona = _persona(request, spec)
     history = [turn for turn in request.history or () if turn.strip()]
     turns = [*history[-settings.history :], request.post]
     source, cut = spec.tokenizer.join_turns(
-        [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window
+        [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window, persona
     )
     least = request.min_length or 1
     most = request.max_length or max(least, settings.reply_length)
@@ -64,6 +65,18 @@ def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
         truncated=cut or len(history) > settings.history,
         engine=None if fresh else engine,
     )
+
+
+def character_of(request: Request, spec: ModelSpec) -> Character:
+    return Character.requested(
+        spec.personas, request.profile, request.description, request.speaker, request.addressee
+    )
+
+
+def _persona(request: Request, spec: ModelSpec) -> tuple[int, ...]:
+    if spec.base:
+        return character_of(request, spec).tokens(spec.chat, spec.architecture.window)
+    return spec.personas.resolve(request.profile, request.speaker, request.addressee)
 
 
 @cache

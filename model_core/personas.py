@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -16,6 +16,7 @@ Value = str | bool | int | float | None
 NOT_GIVEN = 0
 OTHER = "other"
 DESCRIPTION = "description"
+ROLES = ("speaker", "addressee")
 FIELDS: dict[Kind, tuple[str, ...]] = {
     "seq2seq": (),
     "profile": ("profile",),
@@ -28,6 +29,10 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
 def fold(name: str) -> str:
     """The form in which names, keys and values are compared: without case or surplus spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def value_text(value: str | float) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -70,18 +75,33 @@ class Choices:
 
 @dataclass(frozen=True)
 class Personas:
-    """A persona is a row of ids: one for each attribute, or the speaker's and then the addressee's."""
+    """A persona is a row of ids: one for each attribute, or the speaker's and then the addressee's.
+
+    A backbone's kind is `character`. It reads personas as text, so only its speakers have ids.
+    """
 
     kind: Kind
     speakers: Choices = field(default_factory=Choices)
     attributes: dict[str, Choices] = field(default_factory=dict)
+    profiles: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a backbone, what the speakers table said of each speaker."""
+
+    @property
+    def places(self) -> dict[str, Choices]:
+        """What each place in the row stands for."""
+        if self.kind == "profile":
+            return {fold(key): choices for key, choices in self.attributes.items()}
+        return {role: self.speakers for role in ROLES if role in FIELDS[self.kind]}
+
+    def labels(self, ids: Sequence[int]) -> dict[str, str]:
+        """The label of each place that is given."""
+        places = zip(self.places.items(), ids, strict=True)
+        return {place: choices.labels[id_ - 1] for (place, choices), id_ in places if id_ != NOT_GIVEN}
 
     @property
     def sizes(self) -> tuple[int, ...]:
         """How many ids each place in the row can take."""
-        if self.kind == "profile":
-            return tuple(len(values.labels) + 1 for values in self.attributes.values())
-        return (len(self.speakers.labels) + 1,) * len(FIELDS[self.kind])
+        return tuple(len(choices.labels) + 1 for choices in self.places.values())
 
     def resolve(
         self, profile: Mapping[str, Value] | None, speaker: str | int | None, addressee: str | int | None
@@ -90,11 +110,20 @@ class Personas:
         if self.kind == "profile":
             return self._profile_ids(profile or {})
         given = {"speaker": speaker, "addressee": addressee}
-        return tuple(self._speaker_id(given[role], role) for role in FIELDS[self.kind])
+        return tuple(self._speaker_id(given[role], role) for role in self.places)
+
+    def has_speaker(self, given: str | int) -> bool:
+        return (
+            bool(self.speakers.find(given))
+            if isinstance(given, str)
+            else 1 <= given <= len(self.speakers.labels)
+        )
 
     def _speaker_id(self, given: str | int | None, role: str) -> int:
         if given is None:
             return NOT_GIVEN
+        if self.kind == "character" and not self.speakers.labels:
+            raise RequestError(f'This model lists no {role}s. Give a name in the profile: {{"name": "Ada"}}.')
         if isinstance(given, str):
             return self.speakers.require(given, role)
         if not 1 <= given <= len(self.speakers.labels):
@@ -112,11 +141,11 @@ class Personas:
                 )
             if key in ids:
                 raise RequestError(f"The profile gives {key!r} twice. Keep one.")
-            text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-            ids[key] = NOT_GIVEN if value is None else self.attributes[key].require(text, f"{key} value")
+            values = self.attributes[key]
+            ids[key] = NOT_GIVEN if value is None else values.require(value_text(value), f"{key} value")
         return tuple(ids.get(key, NOT_GIVEN) for key in self.attributes)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         attributes = {key: Choices.from_json(values) for key, values in data["attributes"].items()}
-        return cls(data["kind"], Choices.from_json(data["speakers"]), attributes)
+        return cls(data["kind"], Choices.from_json(data["speakers"]), attributes, data.get("profiles", {}))

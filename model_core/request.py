@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticCustomError, from_json
 
+from model_core.backbone.character import MAX_DESCRIPTION
 from model_core.errors import RequestError, valid_ones
 from model_core.options import StrategyName
 
@@ -43,6 +44,9 @@ class Request(BaseModel):
     model: Name | None = Field(None, description="Default: the first model that takes the persona given.")
     profile: Profile | None = Field(
         None, description="Attributes of the one who replies. Any may be left out."
+    )
+    description: Annotated[str, Field(max_length=MAX_DESCRIPTION)] | None = Field(
+        None, description="Free text about the one who replies, for a character model."
     )
     speaker: Name | int | None = Field(None, description="Who replies: a name, or an ID from GET /models.")
     addressee: Name | int | None = Field(None, description="Who wrote the post: a name or an ID.")

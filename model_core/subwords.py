@@ -18,6 +18,7 @@ COVERAGE = 0.9995
 class Subwords(Tokenizer):
     """BPE over characters; a character outside the vocabulary is spelled as its UTF-8 bytes."""
 
+    file = "tokenizer.model"
     pad, bos, eos, unk, sep = range(MARKERS)
 
     def __init__(self, model: bytes) -> None:

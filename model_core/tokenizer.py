@@ -8,6 +8,7 @@ from functools import cached_property
 class Tokenizer(ABC):
     """No text can spell a special token."""
 
+    file: str
     model: bytes
     """The content of its file."""
     bos: int

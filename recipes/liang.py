@@ -11,13 +11,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from recipes.files import write_table
 from recipes.rare_words import calibrate_run
 from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
+from training.config import RECURRENT_ONLY
 from training.data_settings import DataSettings
 from training.evaluation.examples import from_run
 from training.evaluation.model import Model
-from training.evaluation.prediction import Predictions, likelihood_figures
+from training.evaluation.prediction import Predictions, likelihood_figures, paper_figures, true_figures
 from training.readers.formats import read_turns
 from training.readers.source import Source
 
@@ -69,6 +72,15 @@ ROWS = {
     "no-persona": (["--model=seq2seq"], {}),
     "speaker-token-loss": (["--model=speaker"], {"training.loss": "token"}),
 }
+PRETRAINED = {
+    **{
+        key: value for key, value in PROTOCOL.items() if key.startswith("data.") and key not in RECURRENT_ONLY
+    },
+    "network.history": 0,
+    "network.reply_length": 128,
+    "network.prior_share": 0,
+    "training.persona_dropout": 0,
+}
 
 
 def normalise(line: str) -> str:
@@ -91,6 +103,14 @@ def measure(run: Path) -> dict[str, Any]:
         del figures["perplexity"], figures["bits_per_character"]  # one draw gives only the ELBO
     weighted = likelihood_figures(Predictions(model, from_run(run, WEIGHTED_PAIRS)), SAMPLES)
     return figures | {"weighted": weighted["perplexity"]}
+
+
+def measure_by_words(run: Path) -> dict[str, Any]:
+    """A backbone has subwords. Its nats are shared out among the words and the end marker."""
+    examples = from_run(run, 100_000)
+    true = Predictions(Model(run), examples)
+    words = np.array([len(example.reply.split()) + 1 for example in examples], float)
+    return true_figures(true.nats, words, true.characters) | paper_figures(true.nats, words)
 
 
 def tables(results: dict[str, dict[str, list[float]]]) -> str:
@@ -119,6 +139,11 @@ def recipe(options: argparse.Namespace) -> str:
     lines = write_table(
         options.out / "lines.csv", ("conversation", "speaker", "text"), read_lines(options.data)
     )
+    if options.backbone:
+        run = train(options, "pretrained", [lines, "--backbone", options.backbone], PRETRAINED)
+        return tables({run.name: remembered(run / "figures.json", lambda: measure_by_words(run))}) + cost(
+            [run]
+        )
     trunk = train(options, "trunk", [lines, "--model=seq2seq"], PROTOCOL | TRUNK)
     results = {}
     for name, (flags, settings) in ROWS.items():
@@ -129,4 +154,8 @@ def recipe(options: argparse.Namespace) -> str:
 
 
 if __name__ == "__main__":
-    run_recipe(recipe, parser_for(__doc__))
+    parser = parser_for(__doc__)
+    parser.add_argument(
+        "--backbone", metavar="NAME|FOLDER", help="train only the row of this pretrained model"
+    )
+    run_recipe(recipe, parser)

@@ -23,3 +23,27 @@ def profile_bundle(tmp_path_factory):
     from tests.toy import write_bundle
 
     return write_bundle(tmp_path_factory.mktemp("bundles") / "toy-profile", kind="profile", history=0)
+
+
+@pytest.fixture(scope="session")
+def base_folder(tmp_path_factory):
+    from tests.llama import write_base
+
+    return write_base(tmp_path_factory.mktemp("bases") / "tiny-llama")
+
+
+@pytest.fixture(scope="session")
+def character_bundle(base_folder, tmp_path_factory):
+    """A random backbone that lists Ada, who has a profile, and Bo."""
+    from dataclasses import replace
+
+    from export.bundle import export_bundle
+    from model_core.personas import Choices, Personas
+    from tests.llama import adapted
+    from tests.toy import write_run
+
+    network, folder = adapted(base_folder), tmp_path_factory.mktemp("bundles")
+    profiles = {"Ada": {"Job": "pilot", "description": "She hums."}}
+    network.spec = replace(network.spec, personas=Personas("character", Choices(("Ada", "Bo")), {}, profiles))
+    export_bundle(write_run(network, folder / "run"), folder / "toy-character")
+    return folder / "toy-character"

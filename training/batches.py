@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_core.architecture import Architecture
-from training.corpus.corpus import Pairs
+from training.corpus.corpus import Ints, Pairs
 from training.settings import TrainingSettings
 
 Indices = NDArray[np.int64]
@@ -16,6 +16,7 @@ Indices = NDArray[np.int64]
 CHUNK = 65_536  # pairs sorted together: enough that a batch's rows have almost the same lengths
 SOURCE_TOKENS = 8  # that count as one target token, so that long posts with short replies cannot fill memory
 LEAST_TOKENS = 32
+GROUP = 4
 
 
 class Position(NamedTuple):
@@ -49,12 +50,24 @@ def bucket(
     targets = pairs.target_lengths(indices, architecture).astype(np.int64)
     # Source lengths alternate between rising and falling, so they stay similar where target lengths change.
     order = np.lexsort((np.where(targets % 2, sources, -sources), targets))
+    if pairs.profiles:
+        order = _by_persona(pairs.persona[indices])
     if rows:
         return np.array_split(indices[order], math.ceil(len(order) / rows))
     cost = np.cumsum(np.maximum(targets, sources / SOURCE_TOKENS)[order])
     count = max(1, round(cost[-1] / tokens))
     cuts = np.searchsorted(cost, cost[-1] * np.arange(1, count) / count, side="right")
     return [batch for batch in np.split(indices[order], cuts) if len(batch)]
+
+
+def _by_persona(persona: Ints) -> Indices:
+    """A backbone reads a persona once for a batch, so a few pairs of one persona go together."""
+    order = np.lexsort(persona.T)
+    places = np.arange(len(order))
+    firsts = np.maximum.accumulate(places * np.diff(persona[order], axis=0, prepend=-1).any(1))
+    leaders = order[places - (places - firsts) % GROUP]
+    scattered = np.random.default_rng(0).permutation(len(order))  # or large groups would all come first
+    return order[np.argsort(scattered[leaders], kind="stable")]
 
 
 class Batches:

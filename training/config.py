@@ -8,17 +8,25 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from model_core.architecture import Architecture
+from model_core.architecture import FOR_BACKBONE, Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import Kind
-from training.presets import Preset, Sections, preset_sections
+from model_core.request import MAX_TOKENS
+from training.presets import BACKBONE, WHOLE_BACKBONE_RATE, Preset, Sections, preset_sections
 from training.settings import Config
 
 FINE_TUNING_RATE = 1 / 3  # of the preset's
 WITHOUT_WEIGHTS = ("dropout", "history", "window", "reply_length", "prior_share")
 PERSONA_AND_LATENT = ("persona_size", "fusion", "entry", "cvae", "latent_size", "bow_size")
 KEYS = [f"{section}.{key}" for section, values in asdict(Config()).items() for key in values]
+LEAST_WINDOW = 128
+RECURRENT_ONLY = {
+    *(f"network.{key}" for key in asdict(Architecture()) if key not in FOR_BACKBONE),
+    *(f"data.{key}" for key in ("tokens", "vocabulary_size", "edges", "buckets", "max_values")),
+    *(f"training.{key}" for key in ("state_rate", "start_rate", "rare_damping", "scored_tokens")),
+    *(f"training.{key}" for key in ("kl_anneal_share", "bow_weight", "free_bits")),
+}
 
 
 def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Mapping[str, Any]]) -> Sections:
@@ -36,7 +44,13 @@ def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Ma
 
 
 def resolve(preset: Preset, given: Sections, kind: Kind | None, base: ModelSpec | None = None) -> Config:
-    """The user's settings over the preset's. `base` is the model that `--init` continues."""
+    """The user's settings over the preset's. `base` is the model that `--init` or `--backbone` continues."""
+    if base is not None and base.base is not None:
+        return _for_backbone(preset, given, base, base.base.shape.positions)
+    if "lora_rank" in given.get("network", {}):
+        raise PersonaError(
+            "network.lora_rank applies only to a pretrained model. Add --backbone, or drop it."
+        )
     cvae = base.architecture.cvae if base and not base.plain else _checked(given).network.cvae
     config = _checked(preset_sections(preset, kind, cvae))
     if base is not None:
@@ -44,15 +58,39 @@ def resolve(preset: Preset, given: Sections, kind: Kind | None, base: ModelSpec 
         config = replace(
             config, network=base.architecture, training=replace(config.training, learning_rate=rate)
         )
+    config = _over(config, given)
+    if base is not None:
+        _check_kept(config.network, base)
+    return config
+
+
+def _for_backbone(preset: Preset, given: Sections, base: ModelSpec, positions: int) -> Config:
+    if preset != "small":
+        raise PersonaError(
+            f"--preset {preset} sizes a recurrent network. A backbone has its own sizes: drop it."
+        )
+    for key in (f"{section}.{key}" for section, values in given.items() for key in values):
+        if key in RECURRENT_ONLY:
+            named = "--cvae" if key == "network.cvae" else key
+            raise PersonaError(f"{named} applies only to the recurrent models, not to a backbone. Drop it.")
+    config = replace(_checked(BACKBONE), network=base.architecture)
+    if not _over(config, given).network.lora_rank:
+        config = replace(config, training=replace(config.training, learning_rate=WHOLE_BACKBONE_RATE))
+    config = _over(config, given)
+    if not LEAST_WINDOW <= config.network.window <= positions - MAX_TOKENS:
+        raise PersonaError(
+            f"network.window must be from {LEAST_WINDOW} to {positions - MAX_TOKENS} for this model."
+        )
+    return config
+
+
+def _over(config: Config, given: Sections) -> Config:
     defaults = asdict(config)
     if "epochs" in given.get("training", {}):
         defaults["training"]["max_tokens"] = 0
     if "batch_tokens" in given.get("training", {}):
         defaults["training"] |= {"batch_pairs": 0, "least_steps": 0}
-    config = _checked(_merged(defaults, given))
-    if base is not None:
-        _check_kept(config.network, base)
-    return config
+    return _checked(_merged(defaults, given))
 
 
 def _check_kept(network: Architecture, base: ModelSpec) -> None:

@@ -3,7 +3,9 @@
 import torch
 
 from model_core.checkpoint import ModelSpec
+from model_core.network.backbone import Backbone
 from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from model_core.personas import NOT_GIVEN
 from training.corpus.corpus import Pairs
 from training.frequencies import frequencies
@@ -12,15 +14,20 @@ FIRST_LOG_VARIANCE = -3.0  # z starts with little noise, or the decoder would le
 
 
 @torch.no_grad()
-def init_network(spec: ModelSpec, pairs: Pairs, base: Network | None = None) -> Network:
+def init_network(spec: ModelSpec, pairs: Pairs, base: Trainable | None = None) -> Trainable:
     """The weights of `base`, or random ones that already predict each token's frequency."""
+    if spec.base:
+        if base is None:
+            return Backbone(spec)
+        base.spec = spec
+        return base
     network = Network(spec)
     log_frequencies = torch.from_numpy(frequencies(spec, pairs)).log()
     network.vocabulary.bias.copy_(log_frequencies)
     if network.latent is not None:
         network.latent.bow_network[-1].get_parameter("bias").copy_(log_frequencies)
         network.latent.recognition_network.bias[network.latent.size :] = FIRST_LOG_VARIANCE
-    if base is not None:
+    if isinstance(base, Network):
         (_graft if base.spec.plain else _grow)(network, base)
     return network
 

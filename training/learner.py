@@ -22,6 +22,8 @@ from training.schedule import kl_weight, learning_rate
 class Learner:
     def __init__(self, network: Trainable, batches: Batches, dist: Distributed) -> None:
         self.network, self.batches, self.dist = network.to(dist.device).train(), batches, dist
+        if dist.bf16:
+            network.freeze_in(torch.bfloat16)
         self._shared = dist.wrap_ddp(self.network)
         self._weights = network.trained_weights()
         count, spec = batches.settings.scored_tokens, network.spec
@@ -40,7 +42,10 @@ class Learner:
         random = np.random.default_rng([settings.seed, number, 0, 2])
         if random.random() < settings.history_dropout:
             spec = replace(spec, architecture=replace(spec.architecture, history=0))
-        withheld = withhold(pairs.persona[indices], settings.persona_dropout, prior_share, random)
+        dropout = np.full(pairs.persona.shape[1], settings.persona_dropout)
+        if spec.base:
+            dropout[-1] = 0  # without its profile, a reply that states a fact would teach it to invent one
+        withheld = withhold(pairs.persona[indices], dropout, prior_share, random)
         batch = pairs.batch(indices, spec, *withheld)
         torch.manual_seed(int(random.integers(2**62)) + dist.rank)
         # A process left without a row repeats the first at no weight: the others wait for its gradient.

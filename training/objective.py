@@ -1,6 +1,7 @@
 """What a training step minimises."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from model_core.network.trainable import Losses
@@ -10,11 +11,11 @@ from training.settings import TrainingSettings
 
 
 def withhold(
-    persona: Ints, persona_dropout: float, prior_share: float, random: np.random.Generator
+    persona: Ints, persona_dropout: ArrayLike, prior_share: float, random: np.random.Generator
 ) -> tuple[Ints, Flags]:
     """Hide parts of some personas, to train "not given". Mark some pairs as bare, to train p(reply)."""
     bare = random.random((len(persona), 1)) < prior_share
-    hidden = bare | (random.random(persona.shape) < persona_dropout)
+    hidden = bare | (random.random(persona.shape) < np.asarray(persona_dropout))
     return np.where(hidden, NOT_GIVEN, persona), bare[:, 0]
 
 

@@ -49,6 +49,24 @@ LIANG_WIDTHS = {  # (kind, CVAE): encoder, decoder, speaker vector
     ("speaker", True): (300, 512, 128),
     ("speaker-addressee", True): (400, 400, 128),
 }
+BACKBONE: Sections = {
+    "network": {"history": 6, "window": 1024, "reply_length": 40, "prior_share": 0.05},
+    "training": {
+        "epochs": 2,
+        "max_tokens": 300_000,
+        "batch_tokens": 256,
+        "least_steps": 100,
+        "optimiser": "adamw",
+        "learning_rate": 6e-4,
+        "warmup_steps": 30,
+        "weight_decay": 0.0,
+        "scored_tokens": 0,
+        "validation_pairs": 500,
+        "validate_every": 50_000,
+    },
+}
+WHOLE_BACKBONE_RATE = 5e-5
+"""The learning rate without LoRA."""
 
 
 def preset_sections(preset: Preset, kind: Kind | None, cvae: bool) -> Sections:

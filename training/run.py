@@ -1,16 +1,17 @@
 """From a prepared corpus to a finished run."""
 
 import errno
-import hashlib
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
 
+from model_core.backbone.base import BaseModel
 from model_core.checkpoint import WEIGHTS, ModelSpec
+from model_core.digests import digest
 from model_core.errors import PersonaError
-from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from model_core.network.weights import load_network
 from training.batches import Batches
 from training.corpus.corpus import Corpus
@@ -26,17 +27,22 @@ from training.validation import Validation
 
 
 def train_run(
-    run: Path, corpus: Corpus, config: Config, dist: Distributed, init: Path | None = None
+    run: Path,
+    corpus: Corpus,
+    config: Config,
+    dist: Distributed,
+    init: Path | None = None,
+    base: BaseModel | None = None,
 ) -> TrainingState:
     """Start the run, resume it, or find it finished. With `init`, the corpus must extend that model's."""
-    spec = ModelSpec(config.network, corpus.personas, corpus.tokenizer)
+    spec = ModelSpec(config.network, corpus.personas, corpus.tokenizer, base)
     torch.manual_seed(config.training.seed)
     network = init_network(spec, corpus.split("train"), load_network(init) if init else None)
     try:
         with ExitStack() as held:
             with dist.leader_first():
                 if dist.leads:
-                    held.enter_context(claim(run, _identity(corpus, config, init)))
+                    held.enter_context(claim(run, _identity(corpus, config, init, base)))
                     write_run_files(run, spec, corpus)
             display = held.enter_context(Display(quiet=not dist.leads))
             return _finish(run, network, corpus, config, dist, display)
@@ -49,9 +55,11 @@ def train_run(
         ) from error
 
 
-def _identity(corpus: Corpus, config: Config, init: Path | None) -> Identity:
-    start = None if init is None else hashlib.sha256((init / WEIGHTS).read_bytes()).hexdigest()
-    return asdict(config) | {"inputs": {"corpus": corpus.fingerprint, "init": start}}
+def _identity(corpus: Corpus, config: Config, init: Path | None, base: BaseModel | None) -> Identity:
+    start = None if init is None else digest(init / WEIGHTS)
+    return asdict(config) | {
+        "inputs": {"corpus": corpus.fingerprint, "init": start, "backbone": base and base.files}
+    }
 
 
 def write_run_files(run: Path, spec: ModelSpec, corpus: Corpus) -> None:
@@ -61,7 +69,7 @@ def write_run_files(run: Path, spec: ModelSpec, corpus: Corpus) -> None:
 
 
 def _finish(
-    run: Path, network: Network, corpus: Corpus, config: Config, dist: Distributed, display: Display
+    run: Path, network: Trainable, corpus: Corpus, config: Config, dist: Distributed, display: Display
 ) -> TrainingState:
     state, tensors = load_checkpoint(run)
     latest, minus_earliest = dist.max([state.step, -state.step])
@@ -74,11 +82,12 @@ def _finish(
     learner = Learner(network, Batches(train, config.network, config.training), dist)
     learner.restore(tensors)
     del tensors
-    weights = sum(weight.numel() for weight in network.parameters())
+    weights = sum(weight.numel() for weight in network.trained_weights().values())
+    which = f"weights over {network.spec.base.name}" if network.spec.base else "weights"
     display.say(
         f"{f'Resuming at step {state.step}:' if state.step else 'Training'} a {corpus.personas.kind} "
-        f"{'CVAE' if config.network.cvae else 'model'} of {weights:,} weights on {len(train):,} pairs "
-        f"({dist.size} x {dist.device.type}, {'bf16' if dist.bf16 else 'fp32'})."
+        f"{'CVAE' if config.network.cvae else 'model'} of {weights:,} {which} "
+        f"on {len(train):,} pairs ({dist.size} x {dist.device.type}, {'bf16' if dist.bf16 else 'fp32'})."
     )
     validation = Validation(network, valid, config.training.validation_pairs, dist)
     loop = Loop(run, learner, validation, state, display)

@@ -16,12 +16,18 @@ from model_core.storage import write_file
 from training.batches import Position
 from training.corpus.corpus import Corpus
 from training.schedule import TrainingState
+from training.settings import Config
 
 CONFIG = "config.json"
 RESUME = "resume.safetensors"
 TEST_SPLIT = "test"
 CORPORA = ".persona-corpora"
 MAY_CHANGE = {"training.checkpoint_seconds", "training.device", "training.precision"}
+INPUTS = {
+    "inputs.corpus": "other data or another --model",
+    "inputs.init": "another --init",
+    "inputs.backbone": "another --backbone",
+}
 
 Identity = dict[str, dict[str, Any]]
 
@@ -74,14 +80,13 @@ def read_identity(run: Path) -> Identity:
 
 
 def _check_same(run: Path, identity: Identity) -> None:
-    old, new = _flat(read_identity(run)), _flat(json.loads(json.dumps(identity)))
+    defaults, new = (_flat(json.loads(json.dumps(each))) for each in (asdict(Config()), identity))
+    old = defaults | _flat(read_identity(run))  # a setting that is newer than the run counts as its default
     changed = [key for key in new if key not in MAY_CHANGE and old.get(key) != new[key]]
     if not changed:
         return
     key = changed[0]
-    cause = {"inputs.corpus": "other data or another --model", "inputs.init": "another --init"}.get(
-        key, f"{key} = {old.get(key)}, not {new[key]}"
-    )
+    cause = INPUTS.get(key, f"{key} = {old.get(key)}, not {new[key]}")
     raise PersonaError(
         f"{run} already holds a run with {cause}. Repeat its command to resume it, or choose another --out."
     )

@@ -42,6 +42,11 @@ class Searcher:
         anti_lm = AntiLM(self.runtime, self._opening) if uses_anti_lm else None
         return BeamBatch(self.runtime, strategy, anti_lm)
 
+    def places(self, task: Task) -> int:
+        return self.runtime.places(
+            len(task.persona) + len(task.source), task.strategy.width * task.max_length
+        )
+
     def beams(self, task: Task) -> Beams:
         return Beams(task, self._tokenizer, self._constraints, self._repeats)
 
@@ -90,34 +95,69 @@ class Search(Generic[T]):
 
     def __init__(self, searcher: Searcher) -> None:
         self._searcher, self._runtime = searcher, searcher.runtime
-        self._batches: dict[Strategy, BeamBatch] = {}
+        self._places: dict[T, int] = {}
+        self._unread: list[T] = []
+        self._batches: dict[tuple[Strategy, int], BeamBatch] = {}
 
     def __len__(self) -> int:
-        return sum(len(batch.requests) for batch in self._batches.values())
+        return len(self._places)
 
     def fitting(self, tasks: Iterable[T], leaving: Collection[T] = ()) -> list[T]:
         """The first of some tasks, as many as there is room for once those `leaving` are dropped."""
-        return list(islice(tasks, self._runtime.max_batch - len(self) + len(leaving)))
+        held = [places for task, places in self._places.items() if task not in leaving]
+        room, fitting = self._runtime.max_places - sum(held), list[T]()
+        for task in islice(tasks, max(0, self._runtime.max_batch - len(held))):
+            room -= self._searcher.places(task)
+            if room < 0 and (held or fitting):
+                break
+            fitting.append(task)
+        return fitting
 
     def add(self, tasks: Iterable[T]) -> None:
-        groups = defaultdict(list)
         for task in tasks:
-            groups[task.strategy].append(task)
-        for strategy, group in groups.items():
-            if strategy not in self._batches:
-                self._batches[strategy] = self._searcher.batch(strategy)
-            self._batches[strategy].add(list(map(self._searcher.beams, group)), self._searcher.encode(group))
+            self._places[task] = self._searcher.places(task)
+            self._unread.append(task)
 
     def drop(self, tasks: Collection[T]) -> None:
+        self._places = {task: places for task, places in self._places.items() if task not in tasks}
+        self._unread = [task for task in self._unread if task not in tasks]
         for batch in self._batches.values():
             if not all(kept := [request.task not in tasks for request in batch.requests]):
                 batch.keep(kept)
 
     def step(self) -> list[tuple[T, list[Hypothesis]]]:
-        """Take one decoder step, and return the tasks that it finished."""
-        return [
+        """Read some prompts, take one decoder step, and return the tasks that it finished."""
+        if self._unread:
+            self._start(self._take_readable())
+        finished = [
             (cast(T, request.task), self._searcher.rank(strategy, request.finished))
-            for strategy, batch in self._batches.items()
+            for (strategy, _), batch in self._batches.items()
             if batch.requests
             for request in batch.step()
         ]
+        for task, _ in finished:
+            del self._places[task]
+        return finished
+
+    def _take_readable(self) -> list[T]:
+        """Prompts that are quickly read pass those that are not. The oldest of those is read in parts."""
+        budget, tasks = self._runtime.max_prefill, self._unread
+        readable, self._unread = [], []
+        for task in tasks:
+            if (tokens := self._runtime.unread(task.source, task.persona)) <= budget:
+                budget -= tokens
+                readable.append(task)
+            else:
+                self._unread.append(task)
+        if self._unread:
+            self._runtime.read_ahead(self._unread[0].source, self._unread[0].persona)
+        return readable
+
+    def _start(self, tasks: list[T]) -> None:
+        groups = defaultdict(list)
+        for task in tasks:
+            groups[task.strategy, self._places[task]].append(task)
+        for key, group in groups.items():
+            if key not in self._batches:
+                self._batches[key] = self._searcher.batch(key[0])
+            self._batches[key].add(list(map(self._searcher.beams, group)), self._searcher.encode(group))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from model_core.checkpoint import ModelSpec
@@ -41,6 +42,12 @@ class Trainable(nn.Module, ABC):
     @abstractmethod
     def roles(self) -> dict[Tensor, Role]:
         """Of each weight that is trained."""
+
+    def freeze_in(self, dtype: torch.dtype) -> None:
+        """Keep the matrices that are not trained in the type that autocast would convert them to."""
+        for weight in self.parameters():
+            if weight.dim() > 1 and not weight.requires_grad:
+                weight.data = weight.data.to(dtype)
 
     def trained_weights(self) -> dict[str, nn.Parameter]:
         """What a run stores. A tied matrix is there once, under its first name."""

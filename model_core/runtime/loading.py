@@ -6,12 +6,12 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from model_core.backbone.runtime import BackboneRuntime
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.options import EngineOptions, usable_cores
 from model_core.runtime.recurrent import RecurrentRuntime
 from model_core.runtime.runtime import Runtime
-from model_core.runtime.signatures import Backend
 
 log = logging.getLogger("persona")
 
@@ -24,18 +24,14 @@ PRECISIONS = {  # the first is the default
 
 
 def open_runtime(folder: Path, spec: ModelSpec, options: EngineOptions) -> Runtime:
-    return RecurrentRuntime(_open_backend(folder, options), spec)
-
-
-def _open_backend(folder: Path, options: EngineOptions) -> Backend:
     if options.device != "auto":
-        return _open_on(options.device, folder, options)
+        return _open_on(options.device, folder, spec, options)
     if gpu_present():
         try:
-            return _open_on("cuda", folder, options)
+            return _open_on("cuda", folder, spec, options)
         except PersonaError as error:
             log.warning("Using the CPU, though there is a GPU: %s", error)
-    return _open_on("cpu", folder, options)
+    return _open_on("cpu", folder, spec, options)
 
 
 def gpu_present() -> bool:
@@ -47,7 +43,7 @@ def gpu_present() -> bool:
     return bool(driver.cuInit(0) == 0)
 
 
-def _open_on(device: str, folder: Path, options: EngineOptions) -> Backend:
+def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions) -> Runtime:
     if device == "cuda" and not gpu_present():
         raise PersonaError(
             "CUDA did not load: there is no NVIDIA driver or no visible GPU. Use --device cpu."
@@ -61,16 +57,35 @@ def _open_on(device: str, folder: Path, options: EngineOptions) -> Backend:
         raise PersonaError(f"{runtime} on {device} has no {precision}. Use {' or '.join(offered)}.")
     threads = options.threads or usable_cores()
     if runtime == "onnx":
-        from model_core.runtime.onnx_backend import BoundOnnxBackend, OnnxBackend
-
-        return (BoundOnnxBackend if device == "cuda" else OnnxBackend)(folder, precision, threads)
+        return _tried(_open_onnx(folder, spec, device, precision, threads))
     if find_spec("torch") is None or (device == "cuda" and not _torch_has_cuda()):
         raise PersonaError(
             f"TorchScript needs a build of torch that runs on {device}: pip install '.[torch]'"
         )
     from model_core.torch_runtime.torchscript import open_torchscript
 
-    return open_torchscript(folder, device, precision, threads)
+    return _tried(open_torchscript(folder, spec, device, precision, threads))
+
+
+def _open_onnx(folder: Path, spec: ModelSpec, device: str, precision: str, threads: int) -> Runtime:
+    from model_core.backbone import onnx_backend as backbone
+    from model_core.runtime.onnx_backend import BoundOnnxBackend, OnnxBackend
+
+    if spec.base:
+        return BackboneRuntime(backbone.OnnxBackend(folder, precision, threads, device), spec)
+    kind = BoundOnnxBackend if device == "cuda" else OnnxBackend
+    return RecurrentRuntime(kind(folder, precision, threads, device), spec)
+
+
+def _tried(runtime: Runtime) -> Runtime:
+    """CUDA's libraries load on first use, so only a step shows that they are all there."""
+    if runtime.backend.device == "cuda":
+        source, persona = runtime.spec.blank_prompt()
+        try:
+            runtime.score(runtime.encode([source], [persona]), [[runtime.spec.tokenizer.eos]])
+        except Exception as error:  # each runtime has its own kinds
+            raise PersonaError(f"The first step on CUDA failed: {error}. Use --device cpu.") from error
+    return runtime
 
 
 def _torch_has_cuda() -> bool:

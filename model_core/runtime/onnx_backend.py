@@ -1,4 +1,4 @@
-"""The graphs on ONNX Runtime."""
+"""The recurrent network's graphs on ONNX Runtime."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +8,9 @@ import numpy as np
 import onnxruntime
 
 from model_core.bundle import onnx_file
-from model_core.errors import PersonaError
+from model_core.runtime.sessions import open_session, require_files, session_options
 from model_core.runtime.signatures import GRAPHS
 
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 SMALL_GRAPH = 4 << 20  # bytes
 SMALL_GRAPH_THREADS = 4
 MANY_ROWS = 32
@@ -24,11 +23,9 @@ class OnnxBackend:
 
     def __init__(self, folder: Path, precision: str, threads: int, device: str = "cpu") -> None:
         self.device, self.precision = device, precision
-        paths = {graph: folder / onnx_file(graph, precision) for graph in GRAPHS}
-        if missing := [path.name for path in paths.values() if not path.is_file()]:
-            raise PersonaError(
-                f"The bundle has no {missing[0]}. For a full one: persona export {folder} --out NEW"
-            )
+        paths = dict(
+            zip(GRAPHS, require_files(folder, [onnx_file(graph, precision) for graph in GRAPHS]), strict=True)
+        )
         large = {graph: path.stat().st_size > SMALL_GRAPH for graph, path in paths.items()}
         self._sessions = {
             graph: self._open(paths[graph], graph, threads if large[graph] else 1) for graph in GRAPHS
@@ -45,22 +42,7 @@ class OnnxBackend:
         }
 
     def _open(self, path: Path, graph: str, threads: int) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        options.intra_op_num_threads = threads
-        # Each session has its own threads, and those that spin while idle take cores from the others.
-        if graph == "step":
-            options.add_session_config_entry("session.intra_op.spin_duration_us", "500")
-        else:
-            options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers = [(CUDA, {"use_tf32": 0}), CPU] if self.device == "cuda" else [CPU]
-        session = onnxruntime.InferenceSession(path, options, providers=providers)
-        if self.device == "cuda" and CUDA not in session.get_providers():
-            raise PersonaError(
-                "ONNX Runtime did not load CUDA. It needs CUDA 13 and cuDNN 9: pip install '.[cuda]'"
-            )
-        session.disable_fallback()
-        return session
+        return open_session(path, session_options(threads, spins=graph == "step"), self.device)
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         feeds = {name: inputs[place] for name, place in self._inputs[graph]}
@@ -72,13 +54,6 @@ class OnnxBackend:
 
 class BoundOnnxBackend(OnnxBackend):
     """Keeps the state on the device, through IOBinding."""
-
-    def __init__(self, folder: Path, precision: str, threads: int, device: str = "cuda") -> None:
-        if device == "cuda":
-            if CUDA not in onnxruntime.get_available_providers():
-                raise PersonaError("This ONNX Runtime has no CUDA provider. Replace it with onnxruntime-gpu.")
-            onnxruntime.preload_dlls()
-        super().__init__(folder, precision, threads, device)
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         session, kept = self._sessions[graph], len(GRAPHS[graph].kept)

@@ -34,10 +34,26 @@ class Setup(Protocol):
 
 
 class Runtime(ABC):
+    max_places = 0
+    """The most `places` of the requests that run together."""
+    max_prefill = 0
+    """The most `unread` tokens that are read between two steps."""
+
     def __init__(self, backend: Setup, spec: ModelSpec) -> None:
         self.backend, self.spec = backend, spec
         self.vocabulary = len(spec.tokenizer)
         self.max_batch = 512 if backend.device == "cuda" else 64
+
+    def places(self, prompt_tokens: int, reply_tokens: int) -> int:
+        """The tokens that the state holds for a request. Only requests with equal places share a state."""
+        return 0
+
+    def unread(self, source: Sequence[int], persona: Sequence[int]) -> int:
+        """The tokens that `encode` would have to compute, where they are many enough to matter."""
+        return 0
+
+    def read_ahead(self, source: Sequence[int], persona: Sequence[int]) -> None:  # noqa: B027 - optional
+        """Compute a few of the unread tokens, for a later `encode`."""
 
     @abstractmethod
     def encode(self, sources: Rows, personas: Rows, noise: Floats | None = None) -> State:

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
+from model_core.backbone.runtime import BackboneRuntime
+from model_core.network.llama import Llama
 from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from model_core.runtime.recurrent import RecurrentRuntime
 from model_core.runtime.runtime import Runtime
 from model_core.runtime.signatures import GRAPHS
+from model_core.torch_runtime import backbone
 from model_core.torch_runtime.capture import CapturedStep
+from model_core.torch_runtime.devices import DTYPES, inference, on_device
 from model_core.torch_runtime.graphs import Graphs
-
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 
 
 class TorchBackend:
@@ -29,18 +30,18 @@ class TorchBackend:
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         kept = len(GRAPHS[graph].kept)
-        # TorchScript's optimiser would recompile for new shapes, in the middle of requests.
-        with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
-            outputs = self._graphs[graph](*(self._tensor(given) for given in inputs))
+        with inference():
+            outputs = self._graphs[graph](
+                *(on_device(given, self.device, self.precision) for given in inputs)
+            )
         return [*outputs[:kept], *(output.cpu().numpy() for output in outputs[kept:])]
 
-    def _tensor(self, given: Tensor | np.ndarray) -> Tensor:
-        if isinstance(given, Tensor):
-            return given
-        dtype = DTYPES[self.precision] if given.dtype.kind == "f" else None
-        return torch.from_numpy(given).to(self.device, dtype, non_blocking=True)
 
-
-def eager_runtime(network: Network, device: str = "cpu") -> Runtime:
+def eager_runtime(network: Trainable, device: str = "cpu") -> Runtime:
     """The network as it stands, in fp32: the reference for every other runtime."""
+    if isinstance(network, Llama):
+        return BackboneRuntime(
+            backbone.TorchBackend("eager", backbone.StepGraph(network), device, "fp32"), network.spec
+        )
+    assert isinstance(network, Network)
     return RecurrentRuntime(TorchBackend("eager", Graphs(network), device, "fp32"), network.spec)

@@ -7,9 +7,16 @@ from pathlib import Path
 
 import torch
 
+from model_core.backbone.runtime import BackboneRuntime
 from model_core.bundle import TORCHSCRIPT
+from model_core.checkpoint import ModelSpec
+from model_core.network.backbone import Backbone
 from model_core.network.network import Network
+from model_core.network.trainable import Trainable
 from model_core.network.weights import load_network
+from model_core.runtime.recurrent import RecurrentRuntime
+from model_core.runtime.runtime import Runtime
+from model_core.torch_runtime import backbone
 from model_core.torch_runtime.backend import TorchBackend
 from model_core.torch_runtime.graphs import Graphs, example_inputs
 
@@ -21,24 +28,32 @@ def tracing() -> Iterator[None]:
         yield
 
 
-def trace(network: Network) -> torch.jit.ScriptModule:
-    graphs = Graphs(network)
+def trace(network: Trainable) -> torch.jit.ScriptModule:
+    traced: torch.jit.ScriptModule
     with tracing():
-        traced: torch.jit.ScriptModule = torch.jit.trace_module(
-            graphs, example_inputs(graphs), check_trace=False
-        )
+        if isinstance(network, Network):
+            graphs = Graphs(network)
+            traced = torch.jit.trace_module(graphs, example_inputs(graphs), check_trace=False)
+        else:
+            assert isinstance(network, Backbone)
+            graph = backbone.StepGraph(network.merged())
+            traced = torch.jit.trace(graph, graph.example_inputs(), check_trace=False)
     return traced
 
 
-def save_torchscript(network: Network, path: Path) -> None:
+def save_torchscript(network: Trainable, path: Path) -> None:
     with tracing():
         torch.jit.save(trace(network), path)
 
 
-def open_torchscript(folder: Path, device: str, precision: str, threads: int) -> TorchBackend:
+def open_torchscript(folder: Path, spec: ModelSpec, device: str, precision: str, threads: int) -> Runtime:
     """A compact bundle has no TorchScript file, and is traced from its weights."""
     torch.set_num_threads(min(threads, torch.get_num_threads()))
     with tracing():
         path = folder / TORCHSCRIPT
         graphs = torch.jit.load(path, map_location="cpu") if path.is_file() else trace(load_network(folder))
-    return TorchBackend("torchscript", graphs, device, precision, capture=device == "cuda")
+    if spec.base:
+        return BackboneRuntime(backbone.TorchBackend("torchscript", graphs, device, precision), spec)
+    return RecurrentRuntime(
+        TorchBackend("torchscript", graphs, device, precision, capture=device == "cuda"), spec
+    )

@@ -32,11 +32,14 @@ def train(
     init: Annotated[
         str | None, typer.Option(metavar="RUN", help="A run, bundle or demo to start from.")
     ] = None,
+    backbone: Annotated[
+        str | None, typer.Option(metavar="NAME|FOLDER", help="A pretrained Llama-family model to adapt.")
+    ] = None,
 ) -> None:
     """Train a model on conversations."""
-    from model_core.checkpoint import ModelSpec
     from model_core.errors import PersonaError
     from training.config import gather, resolve
+    from training.starting_point import continued, pretrained
 
     limits = {"epochs": epochs, "max_minutes": max_minutes}
     flags = {
@@ -45,10 +48,14 @@ def train(
         "training": {key: value for key, value in limits.items() if value is not None},
     }
     given = gather(config, assignments or [], flags)
+    if init and backbone:
+        raise PersonaError("--init keeps its model's own network. Drop --init or --backbone.")
     start = None if init is None else locate(init)
-    base = None if start is None else ModelSpec.load(start)
-    if base and not base.plain and model not in (None, base.personas.kind):
-        raise PersonaError(f"{init} is a {base.personas.kind} model, and --init keeps that. Drop --model.")
+    base = continued(start, model, given) if start else pretrained(backbone) if backbone else None
+    if model == "character" and not (base and base.base):
+        raise PersonaError(
+            "A character model needs a pretrained one. Add --backbone or --init demo-character."
+        )
     kind = model or (base.personas.kind if base else None)
     early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
@@ -61,12 +68,20 @@ def train(
     with assemble(early.training) as dist:
         with dist.leader_first():
             corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
-        if dist.leads and base is None and len(corpus.split("train")) < FEW_PAIRS:
+        if dist.leads and not (base and base.base) and len(corpus.split("train")) < FEW_PAIRS:
             typer.echo(
-                "So few pairs cannot teach a language. For English, add --init demo-speaker.", err=True
+                "So few pairs are too little for this network. For English, use --init demo-character.",
+                err=True,
             )
         try:
-            train_run(out, corpus, resolve(preset, given, corpus.personas.kind, base), dist, start)
+            train_run(
+                out,
+                corpus,
+                resolve(preset, given, corpus.personas.kind, base),
+                dist,
+                start,
+                base.base if base else None,
+            )
         except Interrupted as stop:
             if dist.leads:
                 typer.echo(stop, err=True)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from model_core.errors import PersonaError, valid_ones
-from model_core.personas import FIELDS, NOT_GIVEN, Choices, Kind, Personas, fold
+from model_core.personas import NOT_GIVEN, Choices, Kind, Personas, fold
 from training.corpus.choices import LabelRules, choose, without_zero_fraction
 from training.corpus.transcript import Ints, SpeakerRecord
 from training.data_settings import DataSettings
@@ -96,7 +96,7 @@ def choose_personas(
     if base.kind != "speaker":  # someone who is often answered needs an id too
         counts |= tally(cast.speakers, poster)
     rules = LabelRules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
-    return Personas(base.kind, choose(counts, rules, base.speakers))
+    return replace(base, speakers=choose(counts, rules, base.speakers))
 
 
 def _suitable_kind(cast: SpeakerTable, poster: Ints) -> Kind:
@@ -160,7 +160,7 @@ def persona_rows(cast: SpeakerTable, personas: Personas, replier: Ints, poster: 
         ]
     else:
         ids = _ids(cast.speakers, personas.speakers)
-        places = [ids[voices] for voices in (replier, poster)[: len(FIELDS[personas.kind])]]
+        places = [ids[voices] for voices in (replier, poster)[: len(personas.places)]]
     return np.stack(places, axis=1) if places else np.zeros((len(replier), 0), np.int32)
 
 

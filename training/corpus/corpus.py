@@ -1,22 +1,21 @@
 """A prepared corpus: tokenised turns on disk, and the pairs of each split. It needs only NumPy."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from model_core.architecture import Architecture
-from model_core.checkpoint import ModelSpec
+from model_core.checkpoint import ModelSpec, load_tokenizer
 from model_core.errors import PersonaError
 from model_core.pairs import Batch
 from model_core.personas import Personas
 from model_core.storage import staged_folder
-from model_core.subwords import Subwords
-from model_core.tokenizer import Tokenizer
 
 Split = Literal["train", "valid", "test"]
 Ints = NDArray[np.integer]
@@ -26,14 +25,15 @@ Indices = Sequence[int] | Ints
 
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 SUMMARY = "corpus.json"
-TOKENIZER = "tokenizer.model"
+PROFILES = "profiles.json"
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Turn i is `tokens[offsets[i]:offsets[i + 1]]` and answers turn `parents[i]`, if that is not negative.
 
-    Pair j is turn `replies[j]` with the turns that lead to it, spoken by `persona[j]`.
+    Pair j is turn `replies[j]` with the turns that lead to it, spoken by `persona[j]`. For a backbone,
+    that row ends with the place of the pair's attributes in `profiles`.
     """
 
     tokens: Ints
@@ -41,6 +41,7 @@ class Pairs:
     parents: Ints
     replies: Ints
     persona: Ints
+    profiles: Sequence[Mapping[str, str]] = ()
 
     def __len__(self) -> int:
         return len(self.replies)
@@ -51,7 +52,20 @@ class Pairs:
         for _ in range(architecture.history + 1):
             turns = np.where(turns < 0, turns, self.parents[turns])
             lengths += np.where(turns < 0, 0, self._lengths(turns) + 1)
+        if self.profiles:
+            lengths += self._profile_lengths[self.persona[np.asarray(indices, np.int64), -1]]
         return np.minimum(lengths, architecture.window)
+
+    @cached_property
+    def _profile_lengths(self) -> Longs:
+        """In tokens, roughly."""
+        return np.array([len(json.dumps(profile)) // 4 for profile in self.profiles])
+
+    def labels(self, personas: Personas, row: Sequence[int]) -> dict[str, str]:
+        """The attributes, speaker and addressee that a row of ids gives."""
+        return (
+            {**self.profiles[row[-1]], **personas.labels(row[:-1])} if self.profiles else personas.labels(row)
+        )
 
     def target_lengths(self, indices: Indices, architecture: Architecture) -> Longs:
         lengths = self._lengths(self.replies[np.asarray(indices, np.int64)])
@@ -66,7 +80,9 @@ class Pairs:
         for place, (index, row) in enumerate(zip(indices, rows.tolist(), strict=True)):
             turns, _, reply = self.example(index, settings.history)
             turns = [] if bare is not None and bare[place] else turns
-            batch.personas.append(row)
+            batch.personas.append(
+                spec.encode_persona(self.labels(spec.personas, row))[0] if spec.base else row
+            )
             batch.sources.append(tokenizer.join_turns(turns, settings.window, batch.personas[-1])[0])
             longest = settings.reply_length
             batch.targets.append(reply[:longest] if len(reply) > longest else [*reply, tokenizer.eos])
@@ -87,10 +103,16 @@ class Pairs:
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         tokens = self.tokens[np.repeat(self.offsets[turns] - offsets[:-1], lengths) + np.arange(offsets[-1])]
         parents = np.where(self.parents[turns] < 0, -1, np.searchsorted(turns, self.parents[turns]))
-        copy = Pairs(tokens, offsets, parents, np.searchsorted(turns, self.replies), self.persona)
+        persona = self.persona.copy()
         with staged_folder(folder) as stage:
-            for part in fields(copy):
-                np.save(stage / part.name, getattr(copy, part.name))
+            if self.profiles:
+                used, persona[:, -1] = np.unique(persona[:, -1], return_inverse=True)
+                (stage / PROFILES).write_text(json.dumps([self.profiles[place] for place in used]))
+            arrays = tokens, offsets, parents, np.searchsorted(turns, self.replies), persona
+            for name, array in zip(
+                ("tokens", "offsets", "parents", "replies", "persona"), arrays, strict=True
+            ):
+                np.save(stage / name, array)
 
     @classmethod
     def load(cls, folder: Path, split: Split | None = None) -> Self:
@@ -98,7 +120,10 @@ class Pairs:
         prefix = f"{split}-" if split else ""
         names = ("tokens", "offsets", "parents", f"{prefix}replies", f"{prefix}persona")
         try:
-            return cls(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names))
+            parts: list[Any] = [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
+            if (folder / PROFILES).is_file():
+                parts.append(json.loads((folder / PROFILES).read_bytes()))
+            return cls(*parts)
         except (OSError, ValueError, EOFError) as error:
             raise _damaged(folder, error) from None
 
@@ -126,7 +151,7 @@ class Corpus:
             self.fingerprint: str = summary["fingerprint"]
             self.dropped: dict[str, int] = summary["dropped"]
             self.personas = Personas.from_json(summary["personas"])
-            self.tokenizer: Tokenizer = Subwords((folder / TOKENIZER).read_bytes())
+            self.tokenizer = load_tokenizer(folder, self.personas)
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise _damaged(folder, error) from None
 

@@ -14,11 +14,13 @@ import numpy as np
 from filelock import FileLock
 
 from model_core.checkpoint import ModelSpec
+from model_core.digests import digest
 from model_core.personas import Kind
 from model_core.storage import staged_folder
 from model_core.subwords import Subwords
 from model_core.tokenizer import Tokenizer
-from training.corpus.corpus import SUMMARY, TOKENIZER, Corpus, Ints
+from training.corpus.characters import characters_of
+from training.corpus.corpus import PROFILES, SUMMARY, Corpus, Ints
 from training.corpus.pairing import Pairing, read_pairs
 from training.corpus.split import split_pairs
 from training.corpus.transcript import Transcript
@@ -49,16 +51,21 @@ def prepare(
         return Corpus(folder)
     store.mkdir(parents=True, exist_ok=True)
     known = base.personas if base and not base.plain else None
+    backbone = base is not None and base.base is not None
     with FileLock(store / f".{fingerprint}.lock"):
         if not folder.is_dir():  # else another process prepared it while this one waited
             with (
-                read_pairs(paths, speakers, settings, kind, known, store) as pairing,
+                read_pairs(paths, speakers, settings, None if backbone else kind, known, store) as pairing,
                 _staged(folder) as stage,
             ):
-                _write_arrays(stage, pairing, settings, base.tokenizer if base else None)
+                personas, rows = pairing.personas, pairing.persona
+                if backbone:
+                    personas, rows, profiles = characters_of(pairing, kind)
+                    (stage / PROFILES).write_text(json.dumps(profiles))
+                _write_arrays(stage, pairing, rows, settings, base.tokenizer if base else None)
                 summary = {
                     "fingerprint": fingerprint,
-                    "personas": asdict(pairing.personas),
+                    "personas": asdict(personas),
                     "dropped": pairing.dropped.counts,
                 }
                 (stage / SUMMARY).write_text(json.dumps(summary))
@@ -75,25 +82,20 @@ def _fingerprint(
     model = base and [asdict(base.personas), hashlib.sha256(base.tokenizer.model).hexdigest()]
     tables = [speakers, *map(speakers_file, paths)]
     files = (
-        [(suffix_of(path), _digest(path)) for path in paths],
-        [table and _digest(table) for table in tables],
+        [(suffix_of(path), digest(path)) for path in paths],
+        [table and digest(table) for table in tables],
     )
     described = json.dumps([VERSION, files, asdict(settings), kind, model])
     return hashlib.sha256(described.encode()).hexdigest()[:20]
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _write_arrays(
-    folder: Path, pairing: Pairing, settings: DataSettings, tokenizer: Tokenizer | None
+    folder: Path, pairing: Pairing, rows: Ints, settings: DataSettings, tokenizer: Tokenizer | None
 ) -> None:
     splits = split_pairs(pairing.keys, pairing.persona, settings)
     for name, pairs in splits.items():
         np.save(folder / f"{name}-replies", pairing.replies[pairs].astype(np.int32))
-        np.save(folder / f"{name}-persona", pairing.persona[pairs])
+        np.save(folder / f"{name}-persona", rows[pairs])
     np.save(folder / "parents", pairing.parents)
     if tokenizer is None and settings.tokens == "words":  # a word that is left out would be spelled in bytes
         sample = _sample(pairing, pairing.replies, settings.seed)
@@ -101,7 +103,7 @@ def _write_arrays(
     elif tokenizer is None:
         sample = _sample(pairing, pairing.replies[splits["train"]], settings.seed)
         tokenizer = Subwords.learn(sample, settings.vocabulary_size)
-    (folder / TOKENIZER).write_bytes(tokenizer.model)
+    (folder / tokenizer.file).write_bytes(tokenizer.model)
     _write_tokens(folder, pairing.transcript, tokenizer)
 
 

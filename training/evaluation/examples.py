@@ -9,9 +9,9 @@ import numpy as np
 
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
-from model_core.personas import FIELDS, NOT_GIVEN, Choices, Personas, fold
 from model_core.request import MAX_CHARACTERS, MAX_TURNS
 from training.batches import sample
+from training.corpus.characters import characters_of
 from training.corpus.corpus import Pairs
 from training.corpus.pairing import read_pairs
 from training.data_settings import DataSettings
@@ -56,7 +56,7 @@ def from_pairs(spec: ModelSpec, pairs: Pairs, most: int, history: int) -> list[E
     decode, examples = spec.tokenizer.decode, []
     for index in sample(len(pairs), most):
         turns, ids, reply = pairs.example(index, history)
-        examples.append(Example(list(map(decode, turns)), _labels(spec.personas, ids), decode(reply)))
+        examples.append(Example(list(map(decode, turns)), pairs.labels(spec.personas, ids), decode(reply)))
     return _within_limit(examples)
 
 
@@ -72,36 +72,28 @@ def from_files(
             while len(chain) < spec.architecture.history + 2 and pairing.parents[chain[0]] >= 0:
                 chain.insert(0, int(pairing.parents[chain[0]]))
         texts = iter(pairing.transcript.texts(np.concatenate(chains)))
+    labels = [pairing.personas.labels(ids) for ids in pairing.persona[chosen].tolist()]
+    if spec.base:
+        _, rows, profiles = characters_of(pairing)
+        stored = (spec.personas.profiles.get(own.get("speaker", ""), {}) for own in labels)
+        labels = [
+            old | profiles[place] | own
+            for old, place, own in zip(stored, rows[chosen, -1], labels, strict=True)
+        ]
     examples = []
-    for chain, ids in zip(chains, pairing.persona[chosen].tolist(), strict=True):
+    for chain, persona in zip(chains, labels, strict=True):
         *turns, reply = (next(texts) for _ in chain)
-        examples.append(Example(turns, _labels(pairing.personas, ids), reply))
+        examples.append(Example(turns, persona, reply))
     return _within_limit(examples)
 
 
 def encode(example: Example, spec: ModelSpec) -> Encoded:
     """A speaker or value that the model does not know counts as not given."""
-    tokens, settings = spec.tokenizer.encode, spec.architecture
-    source, _ = spec.tokenizer.join_turns(
-        [tokens(turn) for turn in example.turns[-settings.history - 1 :]], settings.window
-    )
-    ids = [
-        choices.find(example.persona[place]) if place in example.persona else NOT_GIVEN
-        for place, choices in _places(spec.personas).items()
-    ]
-    persona = tuple(id_ or NOT_GIVEN for id_ in ids)
-    return Encoded(source, persona, [*tokens(example.reply), spec.tokenizer.eos], None in ids)
-
-
-def _places(personas: Personas) -> Mapping[str, Choices]:
-    if personas.kind == "profile":
-        return {fold(key): choices for key, choices in personas.attributes.items()}
-    return dict.fromkeys(FIELDS[personas.kind], personas.speakers)
-
-
-def _labels(personas: Personas, ids: Sequence[int]) -> dict[str, str]:
-    places = zip(_places(personas).items(), ids, strict=True)
-    return {place: choices.labels[id_ - 1] for (place, choices), id_ in places if id_ != NOT_GIVEN}
+    tokenizer, settings = spec.tokenizer, spec.architecture
+    persona, unknown = spec.encode_persona(example.persona)
+    turns = [tokenizer.encode(turn) for turn in example.turns[-settings.history - 1 :]]
+    source, _ = tokenizer.join_turns(turns, settings.window, persona)
+    return Encoded(source, persona, [*tokenizer.encode(example.reply), tokenizer.eos], unknown)
 
 
 def _within_limit(examples: list[Example]) -> list[Example]:

@@ -30,7 +30,7 @@ class Posterior(NamedTuple):
 def nll(runtime: Runtime, pairs: Sequence[Encoded], noise: Values | None = None) -> Values:
     """Without `noise` [pairs, latent size], a CVAE's z is its prior's mean."""
     values = np.empty(len(pairs))
-    for rows in _batches(pairs):
+    for rows in _batches(pairs, runtime):
         sources, personas, targets, _ = zip(*(pairs[row] for row in rows), strict=True)
         state = runtime.encode(sources, personas, None if noise is None else noise[rows])
         values[rows] = -runtime.score(state, targets)
@@ -82,10 +82,15 @@ def _log_mean_exp(values: Values) -> Values:
     return mean
 
 
-def _batches(pairs: Sequence[Encoded]) -> Iterator[list[int]]:
+def _batches(pairs: Sequence[Encoded], runtime: Runtime | None = None) -> Iterator[list[int]]:
+    """Pairs of like length, within the runtime's room."""
+    places = [runtime.places(len(p.persona) + len(p.source), len(p.target)) if runtime else 0 for p in pairs]
+    room = runtime.max_places if runtime else 0
     batch: list[int] = []
-    for row in sorted(range(len(pairs)), key=lambda row: len(pairs[row].target)):
-        if batch and (len(batch) == BATCH_ROWS or (len(batch) + 1) * len(pairs[row].target) > BATCH_TOKENS):
+    for row in sorted(range(len(pairs)), key=lambda row: (places[row], len(pairs[row].target))):
+        size = len(batch) + 1
+        full = size > BATCH_ROWS or size * len(pairs[row].target) > BATCH_TOKENS or size * places[row] > room
+        if batch and (full or places[row] != places[batch[0]]):
             yield batch
             batch = []
         batch.append(row)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from model_core.network.network import Network
 from training.batches import Indices
 from training.evaluation.estimates import Estimate, bootstrap
 from training.evaluation.examples import Example, encode
@@ -31,7 +32,7 @@ def likelihood_figures(true: Predictions, samples: int = 1) -> dict[str, Estimat
     model, pairs, tokens, characters = true.model, true.pairs, true.tokens, true.characters
     if not model.spec.architecture.cvae:
         return true_figures(true.nats, tokens, characters) | paper_figures(true.nats, tokens)
-    if model.network is None:  # a bundle, whose served graphs have no recognition network
+    if not isinstance(model.network, Network):  # a bundle, whose served graphs have no recognition network
         return true_figures(nll_from_prior(model.runtime, pairs, samples), tokens, characters)
     posterior = nll_from_posterior(model.network, pairs, samples)
     figures = true_figures(posterior.nll, tokens, characters)
@@ -43,7 +44,7 @@ def mismatch_figures(true: Predictions) -> dict[str, Estimate]:
     runtime, pairs, tokens, plain = true.model.runtime, true.pairs, true.tokens, true.nats
     figures = {}
     # A speaker-addressee pair needs another speaker: a change of addressee alone is hardly a wrong persona.
-    places = None if runtime.spec.personas.kind == "profile" else 1
+    places = 1 if runtime.spec.personas.kind == "speaker-addressee" else None
     if (others := unlike([pair.persona[:places] for pair in pairs])) is not None:
         wrong = [pair._replace(persona=pairs[row].persona) for pair, row in zip(pairs, others, strict=True)]
         figures["wrong_persona"] = perplexity_rise(nll(runtime, wrong) - plain, tokens)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from export.parity import Reference
+from export.references import reference_of
 from model_core.bundle import TORCHSCRIPT
 from model_core.engine import Engine
 from model_core.errors import PersonaError
@@ -26,7 +26,7 @@ def folder(request):
 def difference(folder, backend):
     torch.manual_seed(0)
     network = load_network(folder)
-    return Reference(network).check(RecurrentRuntime(backend, network.spec))
+    return reference_of(network).check(RecurrentRuntime(backend, network.spec))
 
 
 def script(folder):

@@ -1,0 +1,1 @@
+"""A backbone's export. Only `graph` imports torch."""

@@ -1,0 +1,9 @@
+"""Checksums of files."""
+
+import hashlib
+from pathlib import Path
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

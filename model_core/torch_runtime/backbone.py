@@ -1,0 +1,88 @@
+"""A backbone's graph, written once for eager torch, TorchScript and ONNX, and its backend on torch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from model_core.backbone.runtime import OUTPUTS, Inputs
+from model_core.network.llama import Llama, attention
+from model_core.torch_runtime.devices import DTYPES, inference, on_device
+
+
+class StepGraph(nn.Module):
+    """model_core.backbone.runtime names the arguments and results. The caches follow both."""
+
+    def __init__(self, llama: Llama) -> None:
+        super().__init__()
+        self.llama = llama
+        self.eval()
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        tokens, rotation, slots, bias, scored, top_k, target_ids, *caches = inputs
+        rows, n, size = slots.shape[0], slots.shape[2], self.llama.shape.head_size
+        write = _ScatterND.apply if torch.onnx.is_in_onnx_export() else _put
+
+        def attend(layer: int, *parts: Tensor) -> Tensor:
+            heads = self.llama.shape.heads, *[self.llama.shape.kv_heads] * 2
+            queries, *new = (
+                part.reshape(rows, n, own, size).transpose(1, 2)
+                for part, own in zip(parts, heads, strict=True)
+            )
+            for place, part in enumerate(new, 2 * layer):
+                caches[place] = write(caches[place], slots, part)
+            return attention(queries, caches[2 * layer], caches[2 * layer + 1], bias).transpose(1, 2)
+
+        states = self.llama.states(tokens, rotation[0], rotation[1], attend)
+        log_probs = self.llama.log_probs(states.index_select(0, scored))
+        values, best = log_probs.topk(top_k.shape[0])
+        return best, values, log_probs.gather(1, target_ids), *caches
+
+    def example_inputs(self) -> tuple[Tensor, ...]:
+        """2 rows of 7 places, each fed 3 tokens."""
+        shape = self.llama.shape
+        inputs = Inputs(
+            np.ones(6, np.int64),
+            shape.rotation(np.arange(6)),
+            np.stack(list(np.indices((2, shape.kv_heads, 3))), -1),
+            np.zeros((2, 1, 3 * shape.heads // shape.kv_heads, 7), np.float32),
+            np.arange(5),
+            np.zeros(4, np.int64),
+            np.zeros((5, 8), np.int64),
+        )
+        caches = (torch.zeros(2, shape.kv_heads, 7, shape.head_size) for _ in range(2 * shape.layers))
+        return *map(torch.from_numpy, inputs), *caches
+
+
+def _put(cache: Tensor, slots: Tensor, new: Tensor) -> Tensor:
+    return cache.index_put_(slots.unbind(3), new)
+
+
+class _ScatterND(torch.autograd.Function):
+    """`_put` as one ONNX node, where the exporter would write dozens."""
+
+    @staticmethod
+    def forward(_: Any, cache: Tensor, slots: Tensor, new: Tensor) -> Tensor:
+        return _put(cache.clone(), slots, new)
+
+    @staticmethod
+    def symbolic(graph: Any, cache: Any, slots: Any, new: Any) -> Any:
+        return graph.op("ScatterND", cache, slots, new)
+
+
+class TorchBackend:
+    def __init__(self, name: str, graph: nn.Module, device: str, precision: str) -> None:
+        self.name, self.device, self.precision = name, device, precision
+        self._graph = graph.to(device, DTYPES[precision])
+
+    def zeros(self, shape: Sequence[int]) -> Tensor:
+        return torch.zeros(shape, dtype=DTYPES[self.precision], device=self.device)
+
+    def step(self, inputs: Inputs, cache: Tensor) -> Sequence[Any]:
+        with inference():
+            outputs = self._graph(
+                *(on_device(array, self.device, self.precision) for array in inputs), *cache
+            )
+        return [output.cpu().numpy() for output in outputs[: len(OUTPUTS)]]
