@@ -4,9 +4,9 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint
 
-# Serve the demo models. Needs no torch.
+# Serve the demo models. Needs no torch. If the download fails, the two small ones are served alone.
 demo: $(VENV)/.serve
-	$(BIN)/persona serve
+	$(BIN)/persona serve demo-profile demo-speaker $$($(BIN)/persona download && echo demo-character)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest

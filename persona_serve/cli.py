@@ -6,15 +6,24 @@ import typer
 
 from model_core.errors import PersonaError
 from model_core.storage import NO_ROOM
-from persona_serve.commands import attributes, chat, evaluate, export, inspect, rate, respond, serve, train
+from persona_serve.commands import (
+    attributes,
+    chat,
+    download,
+    evaluate,
+    export,
+    inspect,
+    rate,
+    respond,
+    serve,
+    train,
+)
 
 TRAIN_EXTRA = {
     "fastexcel",
-    "filelock",
     "matplotlib",
     "onnx",
     "polars",
-    "safetensors",
     "tensorboard",
     "torch",
     "xlsxwriter",
@@ -35,6 +44,7 @@ app.command()(export.export)
 app.command()(serve.serve)
 app.command()(respond.respond)
 app.command()(chat.chat)
+app.command()(download.download)
 
 
 def main() -> None:

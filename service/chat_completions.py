@@ -13,13 +13,15 @@ from starlette.responses import Response
 
 from model_core.engine import Engine
 from model_core.errors import RequestError, UnknownModel, valid_ones
-from model_core.personas import FIELDS, fold
+from model_core.jobs import character_of
+from model_core.personas import DESCRIPTION, FIELDS, fold
 from model_core.request import (
     MAX_BEAM,
     MAX_CHARACTERS,
     MAX_SEED,
     MAX_TOKENS,
     MAX_TURNS,
+    Candidate,
     Name,
     Number,
     Reply,
@@ -35,6 +37,9 @@ from service.settings import Settings
 
 STARTED = int(time.time())
 MAX_PARTS = 256
+MAX_STOPS = 256
+GREETING = "Hello."
+"""The post of a chat in which the user has not spoken yet."""
 
 
 class Lenient(BaseModel):
@@ -48,7 +53,7 @@ class Part(Lenient):
 
 
 class Message(Lenient):
-    role: str = Field(description="Only user and assistant messages are read.")
+    role: str = Field(description="System and developer messages describe a character model.")
     content: str | Annotated[list[Part], Field(max_length=MAX_PARTS, fail_fast=True)] | None = None
 
     @property
@@ -69,7 +74,7 @@ class Chat(Lenient):
     messages: list[Message] = Field(
         min_length=1,
         fail_fast=True,
-        description=f"The last user message is the post, of at most {MAX_CHARACTERS} characters.",
+        description=f"The last user message is the post. Its last {MAX_CHARACTERS} characters are read.",
     )
     stream: bool | None = None
     stream_options: StreamOptions | None = None
@@ -79,6 +84,10 @@ class Chat(Lenient):
     max_tokens: int | None = Field(None, description=f"More than {MAX_TOKENS} counts as {MAX_TOKENS}.")
     max_completion_tokens: int | None = Field(None, description="The newer name of max_tokens.")
     seed: int | None = Field(None, description="A negative one counts as left out.")
+    stop: str | Annotated[list[str], Field(max_length=MAX_STOPS, fail_fast=True)] | None = Field(
+        None, description="A reply ends before the first of these texts."
+    )
+    description: str | None = Field(None, description="Default: the system messages.")
     speaker: Name | int | None = None
     addressee: Name | int | None = None
     profile: dict[str, Any] | None = Field(None, max_length=256, description="As in /respond.")
@@ -130,7 +139,9 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
         request = parse_request(
             _turns(chat, engine) | _persona(chat, engine, persona) | _search(chat, engine)
         )
+        request = _described(request, chat, engine)
         reply = Reply.model_validate_json(await dispatcher.answer(engine, request))
+        reply.candidates = [_stopped(candidate, chat.stop) for candidate in reply.candidates]
         completion = _completion(chat, reply, _usage(engine, request, reply))
         if not chat.stream:
             return json_response(completion)
@@ -182,6 +193,8 @@ def _find(engines: Sequence[Engine], model: str) -> tuple[Engine, dict[str, Any]
         return engine, {}
     if personas.kind == "seq2seq":
         raise UnknownModel(f"The model {engine.name!r} has no personas. Leave out the colon and the rest.")
+    if personas.kind == "character" and "=" in text and not personas.has_speaker(text):
+        return engine, {"profile": _profile(text)}
     profile = _profile(text) if personas.kind == "profile" else None
     try:
         personas.resolve(profile, text, None)
@@ -216,22 +229,29 @@ def _profile(text: str) -> dict[str, str]:
 
 def _persona(chat: Chat, engine: Engine, named: dict[str, Any]) -> dict[str, Any]:
     """The persona in the model's name, with the chat's own fields laid over it."""
-    fields = {name: getattr(chat, name) for name in FIELDS[engine.spec.personas.kind]}
+    fields = {name: getattr(chat, name) for name in FIELDS[engine.spec.personas.kind] if name != DESCRIPTION}
     if fields.get("profile"):
         fields["profile"] = named.get("profile", {}) | fields["profile"]
     return named | {name: value for name, value in fields.items() if value not in (None, {})}
+
+
+def _described(request: Request, chat: Chat, engine: Engine) -> Request:
+    """Front ends send character cards of any length, so as much of the start is kept as fits."""
+    system = " ".join(message.text for message in chat.messages if message.role in ("system", "developer"))
+    if not engine.spec.base or not (text := (chat.description or system).strip()):
+        return request
+    character = character_of(request.model_copy(update={DESCRIPTION: text}), engine.spec)
+    fitting = character.shortened(engine.spec.chat, engine.spec.architecture.window)
+    return request.model_copy(update={DESCRIPTION: fitting.description})
 
 
 def _turns(chat: Chat, engine: Engine) -> dict[str, Any]:
     spoken = [message for message in chat.messages if message.role in ("user", "assistant")]
     while spoken and spoken[-1].role != "user":
         spoken.pop()
-    if not spoken or not (post := spoken.pop().text).strip():
+    post = spoken.pop().text.rstrip()[-MAX_CHARACTERS:] if spoken else GREETING
+    if not post:
         raise RequestError("messages: There is nothing to reply to. End with a user message that has text.")
-    if len(post) > MAX_CHARACTERS:
-        raise RequestError(
-            f"messages: The last user message is over {MAX_CHARACTERS} characters. Shorten it."
-        )
     earlier = [text[-MAX_CHARACTERS:] for message in spoken if (text := message.text).strip()]
     read = min(engine.spec.architecture.history, MAX_TURNS)
     return {"post": post, "history": earlier[-read:] if read and earlier else None}
@@ -248,9 +268,17 @@ def _search(chat: Chat, engine: Engine) -> dict[str, Any]:
     return fields
 
 
+def _stopped(candidate: Candidate, stop: str | list[str] | None) -> Candidate:
+    stops = [stop] if isinstance(stop, str) else stop or []
+    if ends := [candidate.text.index(text) for text in stops if text and text in candidate.text]:
+        return Candidate(text=candidate.text[: min(ends)], score=candidate.score, finish_reason="stop")
+    return candidate
+
+
 def _usage(engine: Engine, request: Request, reply: Reply) -> Usage:
     encode = engine.spec.tokenizer.encode
-    prompt = sum(len(encode(turn)) for turn in [*(request.history or ()), request.post])
+    texts = [request.description or "", *(request.history or ()), request.post]
+    prompt = sum(len(encode(text)) for text in texts)
     completion = sum(len(encode(candidate.text)) for candidate in reply.candidates)
     return Usage(prompt_tokens=prompt, completion_tokens=completion, total_tokens=prompt + completion)
 

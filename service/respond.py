@@ -49,8 +49,10 @@ class ModelInfo(BaseModel):
     cvae: bool
     speakers: list[Speaker]
     attributes: dict[str, list[str]]
+    profiles: dict[str, dict[str, str]] = Field(description="What a character model knows of each speaker.")
+    base: str | None = Field(description="The pretrained model under a character model.")
     history: int = Field(description="Earlier turns that the model reads.")
-    window: int = Field(description="Tokens of history and post that the model reads.")
+    window: int = Field(description="Tokens of history, post and a character's persona that it reads.")
     explains: bool = Field(description="Whether a request may set `explain`.")
     device: str
     runtime: str

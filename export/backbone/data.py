@@ -45,6 +45,7 @@ def int8_arrays(weights: Named) -> Iterator[tuple[str, np.ndarray]]:
         block = hadamard(weight.shape[1])
         integers, scales = round_rows((weight.reshape(-1, len(block)) @ block).reshape(weight.shape))
         yield f"{module}.integers", integers if module == "embedding" else integers.T
+        yield f"{module}.block", block
         yield f"{module}.scales", scales
 
 

@@ -20,7 +20,7 @@ VARIABLE_AXES = {"rotation": (1,), "slots": (0, 2), "bias": (0, 2, 3), "target_i
 
 
 def _turn(values: Tensor, block: Tensor, size: int) -> Tensor:
-    return (values.reshape(-1, len(block)) @ block).reshape(-1, size)
+    return (values.reshape(-1, int(block.shape[0])) @ block).reshape(-1, size)
 
 
 class Int8Linear(nn.Module):
@@ -28,7 +28,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, outputs: int, inputs: int) -> None:
         super().__init__()
-        self.inputs, self.block = inputs, torch.from_numpy(hadamard(inputs))
+        self.inputs, self.block = inputs, nn.Buffer(torch.from_numpy(hadamard(inputs)))
         self.integers = nn.Buffer(torch.zeros(inputs, outputs, dtype=torch.int8))
         self.scales = nn.Buffer(torch.zeros(outputs))
 
@@ -56,7 +56,7 @@ class _Product(torch.autograd.Function):
 class Int8Embedding(nn.Module):
     def __init__(self, tokens: int, size: int) -> None:
         super().__init__()
-        self.size, self.block = size, torch.from_numpy(hadamard(size))
+        self.size, self.block = size, nn.Buffer(torch.from_numpy(hadamard(size)))
         self.integers = nn.Buffer(torch.zeros(tokens, size, dtype=torch.int8))
         self.scales = nn.Buffer(torch.zeros(tokens))
 

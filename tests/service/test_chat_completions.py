@@ -53,7 +53,7 @@ def asks(client, service):
         (
             {
                 "model": "toy-speaker:Cy",
-                "stop": ["e"],
+                "stop": ["\nUser:", ""],
                 "user": "someone",
                 "presence_penalty": 1,
                 "tools": [{"type": "function", "function": {"name": "look_up"}}],
@@ -86,6 +86,20 @@ def test_a_long_chat_keeps_its_latest_turns_and_a_model_without_history_only_the
     asks({"model": "toy-profile", "messages": messages}, "why", model="toy-profile")
 
 
+def test_a_long_last_message_keeps_its_end_and_a_chat_without_one_is_greeted(asks):
+    card = "old " * 3000 + "how is the boat?"
+    asks({"model": "toy-speaker", "messages": [{"role": "user", "content": card}]}, card[-4000:])
+    asks({"model": "toy-speaker", "messages": [{"role": "system", "content": "Open the scene."}]}, "Hello.")
+
+
+def test_a_reply_ends_before_its_first_stop_text(client):
+    def reply(**chat):
+        return client.chat.completions.create(model="toy-speaker:Ada", messages=HELLO, **chat).choices[0]
+
+    first, second, *_, last = reply().message.content.split()
+    assert reply(stop=[last, f" {second}"]).message.content == reply(stop=" ").message.content == first
+
+
 def test_a_stream_adds_up_to_the_plain_completion(client):
     chat = {"model": "toy-speaker:Ada", "messages": HELLO, "n": 2}
     plain = client.chat.completions.create(**chat)
@@ -112,8 +126,7 @@ def test_every_listed_model_can_be_retrieved_and_asked(client):
         ({"model": "toy-speaker:Zed"}, openai.NotFoundError, "Ada"),
         ({"model": "toy-profile:glad"}, openai.NotFoundError, "mood"),
         ({"extra_body": {"speaker": "Zed"}}, openai.BadRequestError, "Ada"),
-        ({"messages": [{"role": "system", "content": "Hi"}]}, openai.BadRequestError, "user message"),
-        ({"messages": [{"role": "user", "content": "x" * 4001}]}, openai.BadRequestError, "4000"),
+        ({"messages": [{"role": "user", "content": " "}]}, openai.BadRequestError, "user message"),
         ({"n": 17, "stream": True}, openai.BadRequestError, "16"),
     ],
 )

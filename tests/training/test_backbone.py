@@ -45,9 +45,7 @@ def test_a_backbone_learns_each_voice_and_is_served_and_evaluated(run, tmp_path)
     responder = Responder(tmp_path / "bundle")
     for speaker, opening in CAST.items():
         for post, topic in TOPICS.items():
-            assert responder.respond(post, speaker=speaker).response.startswith(
-                f"{opening} {topic}"
-            )
+            assert responder.respond(post, speaker=speaker).response.startswith(f"{opening} {topic}")
     exact, served = map(
         json.loads, persona("evaluate", run, tmp_path / "bundle", "--json").stdout.splitlines()
     )

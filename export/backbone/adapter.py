@@ -1,0 +1,33 @@
+"""An adapter that ships without its base model, and the int8 bundle that NumPy builds from the two."""
+
+import json
+import shutil
+from pathlib import Path
+
+from export.backbone.data import int8_arrays, write_data
+from export.parity import Reference
+from model_core.backbone.base import TOKENIZER, BaseModel
+from model_core.backbone.weights import merged_weights, read_trained
+from model_core.bundle import onnx_file, weights_file, write_manifest
+from model_core.checkpoint import MODEL, WEIGHTS, ModelSpec
+from model_core.options import EngineOptions
+from model_core.runtime.loading import open_runtime
+from model_core.storage import staged_folder
+
+SHIPPED = (MODEL, WEIGHTS, onnx_file("step", "int8"))
+"""The files of a compact bundle that hold nothing of the base model's weights."""
+REFERENCE = "reference.json"
+
+
+def build_bundle(adapter: Path, out: Path) -> None:
+    """`out` appears only once it is whole, and has passed the parity check."""
+    base = BaseModel.from_json(json.loads((adapter / MODEL).read_bytes())["base"], adapter)
+    with staged_folder(out) as folder:
+        for path in (*(adapter / name for name in SHIPPED), base.path(TOKENIZER)):
+            shutil.copyfile(path, folder / path.name)
+        spec = ModelSpec.load(folder)
+        weights = merged_weights(base, len(spec.tokenizer), read_trained(folder / WEIGHTS))
+        write_data(int8_arrays(weights), folder / weights_file("int8"))
+        reference = Reference(**json.loads((adapter / REFERENCE).read_bytes()))
+        reference.check(open_runtime(folder, spec, EngineOptions("cpu", "onnx", "int8")))
+        write_manifest(folder)
