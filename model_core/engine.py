@@ -62,6 +62,7 @@ class Engine:
             "history": settings.history,
             "window": settings.window,
             "explains": any(self.spec.explains),
+            "lines": None,
             **self._setup,
         }
 

@@ -91,6 +91,9 @@ def _refuse_unusable(request: Request, spec: ModelSpec) -> None:
             raise RequestError(
                 f"A {kind} model takes no {name}. It takes: {', '.join(FIELDS[kind]) or 'no persona'}."
             )
+    if request.source == "line" or request.min_match is not None:
+        name = "source" if request.source == "line" else "min_match"
+        raise RequestError(f"This model has no authored lines. Leave out {name}, or export it with --lines.")
     if request.history and not settings.history:
         raise RequestError("This model was trained without history. Leave out history.")
     if request.explain and not any(spec.explains):

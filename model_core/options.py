@@ -12,6 +12,7 @@ Device = Literal["auto", "cpu", "cuda"]
 RuntimeName = Literal["auto", "onnx", "torchscript"]
 Precision = Literal["auto", "int8", "fp32", "fp16"]
 StrategyName = Literal["beam", "paper", "sample"]
+Source = Literal["line", "generated"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError, from_json
 
 from model_core.backbone.character import MAX_DESCRIPTION
 from model_core.errors import RequestError, valid_ones
-from model_core.options import StrategyName
+from model_core.options import Source, StrategyName
 
 MAX_BYTES = 1 << 20
 MAX_CHARACTERS = 4000
@@ -67,6 +67,12 @@ class Request(BaseModel):
         description="For a CVAE and for sample. Default: 0, or a fresh one for sample.",
     )
     explain: bool | None = Field(None, description="Add attribute weights and gate values for each token.")
+    source: Source | None = Field(
+        None, description="Only authored lines, or only generation. Default: a line if one is close enough."
+    )
+    min_match: Number | None = Field(
+        None, ge=0, le=1, description="The least match at which a line is given. Default: the model's."
+    )
 
 
 class Candidate(BaseModel):
@@ -86,6 +92,17 @@ class ExplainedToken(BaseModel):
 class Reply(BaseModel):
     response: str
     candidates: list[Candidate] = Field(description="Best first.")
+    source: Source = Field("generated", description="Whether the response is an authored line.")
+    match: float | None = Field(
+        None,
+        exclude_if=lambda match: match is None,
+        description="For a speaker with authored lines: how close the best line's cue was, from 0 to 1.",
+    )
+    cue: str | None = Field(
+        None,
+        exclude_if=lambda cue: cue is None,
+        description="The cue of an authored response, as the sheet has it. `*` marks a fallback line.",
+    )
     model: str
     version: str = Field(description="The bundle's content hash.")
     seed: int

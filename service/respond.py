@@ -40,6 +40,16 @@ class Speaker(BaseModel):
     name: str
 
 
+class LinesInfo(BaseModel):
+    count: int
+    speakers: dict[str, int] = Field(description="How many lines each speaker has.")
+    attributes: dict[str, list[str]] = Field(
+        description="The profile keys that select lines, and their values."
+    )
+    min_match: float = Field(description="The default of a request's `min_match`.")
+    encoder: str = Field(description="The sentence encoder that compares posts with cues.")
+
+
 class ModelInfo(BaseModel):
     model_config = ConfigDict(extra="allow")
 
@@ -54,6 +64,7 @@ class ModelInfo(BaseModel):
     history: int = Field(description="Earlier turns that the model reads.")
     window: int = Field(description="Tokens of history, post and a character's persona that it reads.")
     explains: bool = Field(description="Whether a request may set `explain`.")
+    lines: LinesInfo | None = Field(description="The model's authored lines, if it has any.")
     device: str
     runtime: str
     precision: str
