@@ -87,7 +87,7 @@ async def open_loop(port, requests, rate, seconds, path="/respond"):
 
 def random_posts(tokenizer, tokens, seed=0):
     """Endless posts of `tokens` random words that are one token each."""
-    pieces = [piece.decode(errors="replace").strip() for piece in tokenizer.pieces]
+    pieces = [tokenizer.piece(token).decode(errors="replace").strip() for token in range(len(tokenizer))]
     words = sorted({word for word in pieces if word.isalpha() and len(tokenizer.encode(word)) == 1})
     generator = random.Random(seed)
     while True:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 
 
 class Tokenizer(ABC):
@@ -37,7 +36,3 @@ class Tokenizer(ABC):
         self, turns: Sequence[Sequence[int]], window: int, persona: Sequence[int] = ()
     ) -> tuple[list[int], bool]:
         """The source for some turns (oldest first, the post last), and whether its start was cut."""
-
-    @cached_property
-    def pieces(self) -> list[bytes]:
-        return [self.piece(token) for token in range(len(self))]

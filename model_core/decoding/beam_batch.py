@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from model_core.decoding.anti_lm import AntiLM
-from model_core.decoding.beams import UNUSED, Beams
+from model_core.decoding.beams import UNUSED, Beams, Candidates
 from model_core.decoding.strategies import Strategy
 from model_core.runtime.runtime import Floats, Ints, Runtime, State
 
@@ -54,10 +54,11 @@ class BeamBatch:
         queues = self._strategy.queues(
             log_probs, totals, [(request.task, request.steps) for request in requests]
         )
-        rows = zip(
-            queues.tolist(), best.reshape(count, -1).tolist(), totals.reshape(count, -1).tolist(), strict=True
-        )
-        return [row for row, found in enumerate(rows) if not requests[row].advance(*found, k)]
+        flat = (part.reshape(count, -1).tolist() for part in (best, log_probs, totals))
+        rows = zip(queues.tolist(), *flat, strict=True)
+        return [
+            row for row, found in enumerate(rows) if not requests[row].advance(Candidates._make((*found, k)))
+        ]
 
     def _look_further(self, request: Beams, row: int, scores: Floats) -> None:
         step = self._runtime.widen(self._state, row, min(WIDEST, self._runtime.vocabulary))

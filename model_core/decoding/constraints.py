@@ -1,51 +1,58 @@
-"""What every strategy guarantees: no marker, no half character, no blocked word, no empty reply."""
+"""What a reply may not say: a blocked word, a number that it was not given, or a loop."""
 
-import codecs
-import unicodedata
-from functools import lru_cache
-from typing import NamedTuple
+import math
+from enum import Enum, auto
 
 from model_core.decoding.blocklist import BlockList
-from model_core.tokenizer import Tokenizer
+from model_core.decoding.drafts import Draft
+from model_core.decoding.numbers import states_other
+from model_core.decoding.repeats import Repeat, repeated_characters, repeated_words
+from model_core.decoding.strategies import Task
 
-NEVER = 1 << 30
-REMEMBERED = 1 << 16
-
-
-class ConstraintState(NamedTuple):
-    """What matters of a reply so far."""
-
-    tail: str = BlockList.START
-    pending: bytes = b""  # the start of a character
-    visible: bool = False
+SURE = math.log(0.5)
+"""A model is sure of what it finds more likely than not."""
 
 
-class TokenConstraints:
-    def __init__(self, tokenizer: Tokenizer, block_list: BlockList) -> None:
-        self._pieces, self._eos, self._block_list = tokenizer.pieces, tokenizer.eos, block_list
-        self.advance = lru_cache(REMEMBERED)(self._advance)
+class Fault(Enum):
+    FORBIDDEN = auto()
+    LOOP = auto()
+    """A repeat that the model was not sure of."""
+    ENDLESS_LOOP = auto()
 
-    def _advance(self, state: ConstraintState, token: int) -> tuple[ConstraintState, int]:
-        """The state after a token, and how many more the reply needs before it may end, or NEVER."""
-        if token == self._eos:
-            return state, NEVER if self._needs(state) else 0
-        after = self._read(state, self._pieces[token])
-        return (state, NEVER) if after is None else (after, self._needs(after))
 
-    def _read(self, state: ConstraintState, piece: bytes) -> ConstraintState | None:
-        data = state.pending + piece
-        try:
-            text, used = codecs.utf_8_decode(data, "strict", False)
-        except UnicodeDecodeError:
-            return None
-        if not piece or any(unicodedata.category(c) == "Cc" for c in text):
-            return None
-        tail = self._block_list.advance(state.tail, text)
-        visible = state.visible or any(unicodedata.category(c)[0] not in "CMZ" for c in text)
-        return None if tail is None else ConstraintState(tail, data[used:], visible)
+def fault_in(draft: Draft, before: Draft, whole: bool, task: Task, block_list: BlockList) -> Fault | None:
+    """What the last token brought to light. A word is judged only once it is complete."""
+    if not block_list.first_words.isdisjoint(draft.words) and block_list.blocks(draft.text, whole):
+        return Fault.FORBIDDEN
+    if task.numbers is not None and states_other(draft.text, task.numbers, whole):
+        return Fault.FORBIDDEN
+    if not task.strategy.blocks_repeats:
+        return None
+    for count in range(len(before.words) + 1, len(draft.words) + 1):
+        repeat = repeated_words(draft.words[:count])
+        # The last token only shows that the word has ended, so its own chance does not count.
+        if repeat and (loop := _loop(repeat, draft.log_probs[draft.begun[count - repeat.words] : -1])):
+            return loop
+    if draft.text != before.text and (repeat := repeated_characters(draft.text)):
+        return _loop(repeat, draft.log_probs[-2:])
+    return None
 
-    def _needs(self, state: ConstraintState) -> int:
-        if state.pending:
-            lead = state.pending[0]
-            return 2 + (lead >= 0xE0) + (lead >= 0xF0) - len(state.pending)
-        return int(not state.visible or self._block_list.advance(state.tail, " ") is None)
+
+def _loop(repeat: Repeat, log_probs: tuple[float, ...]) -> Fault | None:
+    return Fault.ENDLESS_LOOP if repeat.endless else Fault.LOOP if sum(log_probs) < SURE else None
+
+
+def doomed_start(before: Draft, fault: Fault, chance: float) -> tuple[int, ...] | None:
+    """The start of a draft that made a fault more likely than not, given the fault's chance at this step.
+
+    Search gives that start up. Refusing only the last token would make it spell the same word another way.
+    An endless loop costs only its last word or character, since all of it may be sure.
+    """
+    length, least = len(before.tokens), 1
+    if fault is Fault.ENDLESS_LOOP:
+        least += before.begun[-1] if before.partial else max(0, length - len(before.pending))
+    if (odds := math.log(max(chance, 1e-30))) < SURE or length < least:
+        return None
+    while length > least and (odds := odds + before.log_probs[length - 1]) >= SURE:
+        length -= 1
+    return before.tokens[:length]

@@ -1,47 +1,54 @@
-"""Keeps a reply from looping. It compares words' tokens, whatever their case and punctuation."""
+"""What counts as a loop. A repeat is allowed where the model is sure of it, but not without end."""
 
+import re
+from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
-from model_core.tokenizer import Tokenizer
+from model_core.decoding.words import stands_alone
 
-Pairs = tuple[tuple[int, int], ...]
-"""The classes of each two neighbouring word tokens of a reply."""
-
-MARK = -1
-START: Pairs = ((MARK, MARK),)
-NEAR = 4
-MARKS_RUNNING = 3
-LONG = 7  # bytes, with the leading space
+NEAR = 4  # words
+LONG = 6  # letters
+STRETCH = 5  # characters
+MOST_DIGITS = 40
+RUN = re.compile(r"\W{6,}$|\S{6,}$")
 
 
-class Repeats:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._pieces, self._eos = tokenizer.pieces, tokenizer.eos
-        first: dict[bytes, int] = {}
-        self._classes = [
-            first.setdefault(piece.strip().lower(), token) if _spells(piece) else MARK
-            for token, piece in enumerate(self._pieces)
-        ]
-
-    def advance(self, pairs: Pairs, said: tuple[int, ...], token: int) -> Pairs | None:
-        """The pairs after one more token, or None if it would be a repeat."""
-        classes = self._classes
-        if (kind := classes[token]) == MARK:
-            marks = [classes[earlier] for earlier in said[-MARKS_RUNNING:]].count(MARK)
-            return None if marks == MARKS_RUNNING and token != self._eos else pairs
-        pair = (pairs[-1][1], kind)
-        if pair[0] == kind == classes[said[-1]] and self._pieces[token].startswith(b" "):
-            return None  # "would would"; "no, no" is fine
-        # Three tokens may not come again, nor two soon after. "of the ... of the" is fine.
-        if pair in pairs and (pair in pairs[-NEAR:] or (pairs[-1], pair) in pairwise(pairs)):
-            return None
-        if len(self._pieces[token]) >= LONG:
-            words = [second for _, second in pairs]
-            if kind in words[-NEAR:] or words.count(kind) > 1:
-                return None  # "tennis, hiking, tennis"
-        return (*pairs, pair)
+class Repeat(NamedTuple):
+    words: int
+    """How many of the last words it takes up."""
+    endless: bool
+    """It comes for the third time."""
 
 
-def _spells(piece: bytes) -> bool:
-    """Whether it has a letter or digit, or is a byte of a character that may be one."""
-    return any(character.isalnum() for character in piece.decode(errors="backslashreplace"))
+@lru_cache(1 << 14)
+def repeated_words(words: tuple[str, ...]) -> Repeat | None:
+    """The repeat that the last word completes. `words` are in lower case."""
+    word = words[-1]
+    if word not in words[:-1] or stands_alone(word[0]):
+        return None
+    *earlier, pair = pairs = list(pairwise(words))
+    if earlier.count(pair) > 1 and (
+        words[-4:-2] == pair or list(pairwise(pairs)).count((earlier[-1], pair)) > 2
+    ):
+        return Repeat(2, True)
+    if word.isdigit():
+        return None
+    if pair in earlier and (earlier[-1], pair) in pairwise(earlier):
+        return Repeat(3, False)
+    if pair in earlier[-NEAR:]:
+        return Repeat(2, False)  # "I do, I do", where "of the ... of the" is fine
+    if word == words[-2] or (len(word) >= LONG and (word in words[-NEAR - 1 : -1] or words.count(word) > 2)):
+        return Repeat(1, False)  # "would would", and "tennis, hiking, tennis"
+    return None
+
+
+def repeated_characters(text: str) -> Repeat | None:
+    """Within a word, a run of punctuation or a script without spaces: "hahahaha" or "!!!!!!"."""
+    stretch = text[-STRETCH:]
+    if stretch not in text[:-1] or not (run := RUN.search(text)):
+        return None
+    if stretch.isdigit() and len(run[0]) <= MOST_DIGITS:
+        return None
+    count = sum(run[0].startswith(stretch, place) for place in range(len(run[0])))
+    return Repeat(0, count > STRETCH) if count > 1 else None

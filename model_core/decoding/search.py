@@ -12,8 +12,7 @@ from model_core.decoding.anti_lm import AntiLM, Opening
 from model_core.decoding.beam_batch import BeamBatch
 from model_core.decoding.beams import Beams, FinishedHypothesis
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.constraints import TokenConstraints
-from model_core.decoding.repeats import Repeats
+from model_core.decoding.drafts import Drafter
 from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
 
@@ -33,8 +32,7 @@ class Searcher:
     def __init__(self, runtime: Runtime, block_list: BlockList) -> None:
         self.runtime, spec = runtime, runtime.spec
         self._tokenizer, self._settings = spec.tokenizer, spec.architecture
-        self._constraints = TokenConstraints(spec.tokenizer, block_list)
-        self._repeats = Repeats(spec.tokenizer)
+        self._drafter, self._block_list = Drafter(spec.tokenizer), block_list
         self._opening = Opening(runtime)
 
     def batch(self, strategy: Strategy) -> BeamBatch:
@@ -48,7 +46,7 @@ class Searcher:
         )
 
     def beams(self, task: Task) -> Beams:
-        return Beams(task, self._tokenizer, self._constraints, self._repeats)
+        return Beams(task, self._drafter, self._block_list)
 
     def encode(self, tasks: Sequence[Task]) -> State:
         noise = np.array([self._noise(task) for task in tasks]) if self._settings.cvae else None
@@ -95,8 +93,8 @@ class Search(Generic[T]):
 
     def __init__(self, searcher: Searcher) -> None:
         self._searcher, self._runtime = searcher, searcher.runtime
-        self._places: dict[T, int] = {}
-        self._unread: list[T] = []
+        self._places: dict[Task, int] = {}
+        self._unread: list[Beams] = []
         self._batches: dict[tuple[Strategy, int], BeamBatch] = {}
 
     def __len__(self) -> int:
@@ -116,11 +114,11 @@ class Search(Generic[T]):
     def add(self, tasks: Iterable[T]) -> None:
         for task in tasks:
             self._places[task] = self._searcher.places(task)
-            self._unread.append(task)
+            self._unread.append(self._searcher.beams(task))
 
     def drop(self, tasks: Collection[T]) -> None:
         self._places = {task: places for task, places in self._places.items() if task not in tasks}
-        self._unread = [task for task in self._unread if task not in tasks]
+        self._unread = [request for request in self._unread if request.task not in tasks]
         for batch in self._batches.values():
             if not all(kept := [request.task not in tasks for request in batch.requests]):
                 batch.keep(kept)
@@ -129,35 +127,35 @@ class Search(Generic[T]):
         """Read some prompts, take one decoder step, and return the tasks that it finished."""
         if self._unread:
             self._start(self._take_readable())
-        finished = [
-            (cast(T, request.task), self._searcher.rank(strategy, request.finished))
-            for (strategy, _), batch in self._batches.items()
-            if batch.requests
-            for request in batch.step()
-        ]
-        for task, _ in finished:
-            del self._places[task]
+        finished = []
+        for request in [each for batch in self._batches.values() if batch.requests for each in batch.step()]:
+            if request.restart():
+                self._unread.append(request)
+            else:
+                del self._places[request.task]
+                ranked = self._searcher.rank(request.task.strategy, request.finished)
+                finished.append((cast(T, request.task), ranked))
         return finished
 
-    def _take_readable(self) -> list[T]:
+    def _take_readable(self) -> list[Beams]:
         """Prompts that are quickly read pass those that are not. The oldest of those is read in parts."""
-        budget, tasks = self._runtime.max_prefill, self._unread
+        budget, requests = self._runtime.max_prefill, self._unread
         readable, self._unread = [], []
-        for task in tasks:
-            if (tokens := self._runtime.unread(task.source, task.persona)) <= budget:
+        for request in requests:
+            if (tokens := self._runtime.unread(request.task.source, request.task.persona)) <= budget:
                 budget -= tokens
-                readable.append(task)
+                readable.append(request)
             else:
-                self._unread.append(task)
+                self._unread.append(request)
         if self._unread:
-            self._runtime.read_ahead(self._unread[0].source, self._unread[0].persona)
+            self._runtime.read_ahead(self._unread[0].task.source, self._unread[0].task.persona)
         return readable
 
-    def _start(self, tasks: list[T]) -> None:
+    def _start(self, requests: list[Beams]) -> None:
         groups = defaultdict(list)
-        for task in tasks:
-            groups[task.strategy, self._places[task]].append(task)
+        for request in requests:
+            groups[request.task.strategy, self._places[request.task]].append(request)
         for key, group in groups.items():
             if key not in self._batches:
                 self._batches[key] = self._searcher.batch(key[0])
-            self._batches[key].add(list(map(self._searcher.beams, group)), self._searcher.encode(group))
+            self._batches[key].add(group, self._searcher.encode([request.task for request in group]))

@@ -28,6 +28,8 @@ class Task:
     seed: int = 0
     temperature: float = 0.7
     top_p: float = 0.9
+    numbers: frozenset[str] | None = None
+    """The numbers that the reply may state, as `numbers_in` spells them. None allows any."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """A backend whose next-token probabilities come from a function of the source and the reply so far."""
 
+from collections import Counter
+
 import numpy as np
 
 from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
+from model_core.decoding.strategies import Task
 from model_core.personas import Personas
 from model_core.runtime.recurrent import RecurrentRuntime
-from model_core.subwords import Subwords
+from model_core.subwords import MARKERS, Subwords
 from tests.toy import tokenizer
+
+POST = (300, Subwords.eos)
 
 
 class TableBackend:
@@ -51,3 +56,25 @@ class TableBackend:
 def searcher(probabilities, blocked=(), **architecture):
     spec = ModelSpec(Architecture(**architecture), Personas("seq2seq"), tokenizer())
     return Searcher(RecurrentRuntime(TableBackend(probabilities), spec), BlockList(blocked))
+
+
+def spelled(text):
+    return [MARKERS + byte for byte in text.encode()]
+
+
+def recites(*texts):
+    """A model that likes each text ten times more than the next."""
+    wishes = [(*spelled(text), Subwords.eos) for text in texts]
+
+    def probabilities(_, said):
+        weights = Counter()
+        for rank, wish in enumerate(wishes):
+            if wish[: len(said)] == said and len(said) < len(wish):
+                weights[wish[len(said)]] += 0.1**rank
+        return {token: weight / weights.total() for token, weight in weights.items()}
+
+    return probabilities
+
+
+def find(model, strategy, blocked=(), max_length=30, **task):
+    return searcher(model, blocked).search([Task(POST, (), strategy, max_length, **task)])[0]

@@ -34,12 +34,43 @@ def test_an_innocent_text_is_not(text):
     assert not LIST.blocks(text)
 
 
-@given(st.lists(st.text("abAB ,", max_size=3), max_size=8))
-def test_reading_in_pieces_finds_what_a_regular_expression_finds(pieces):
-    block_list, tail = BlockList(["ab", "a a b", "b b"]), BlockList.START
-    for piece in [*pieces, " "]:
-        tail = None if tail is None else block_list.advance(tail, piece)
-    assert (tail is None) == bool(re.search(r"\b(ab|a\W+a\W+b|b\W+b)\b", "".join(pieces), re.IGNORECASE))
+@given(st.text("abAB ,", max_size=20), st.booleans())
+def test_it_finds_what_a_regular_expression_finds(text, whole):
+    found = re.search(r"\b(ab|a\W+a\W+b|b\W+b)" + (r"\b" if whole else r"\W"), text, re.IGNORECASE)
+    assert BlockList(["ab", "a a b", "b b"]).blocks(text, whole) == bool(found)
+
+
+@pytest.mark.parametrize(
+    "text", ["I am Dick Turpin.", "A Maine Coon.", "a chink in my mail", "magna cum laude", "spic and span"]
+)
+def test_the_built_in_list_spares_names_and_ordinary_phrases_even_half_written(text, tmp_path):
+    block_list = BlockList.read()
+    assert not any(block_list.blocks(text[:end], end == len(text)) for end in range(len(text) + 1))
+    (tmp_path / "own.txt").write_text("dick\ncoon\nchink\ncum\nspic")
+    assert BlockList.read(extra=tmp_path / "own.txt").blocks(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["you dick", "DICK", "a coon", "Maine Coon, you coon", "spic and", "chink inside"]
+)
+def test_the_same_words_are_blocked_elsewhere(text):
+    assert BlockList.read().blocks(text)
+
+
+def test_the_built_in_list_has_the_plural_of_each_name_for_a_person():
+    block_list = BlockList.read()
+    for word in (
+        "raghead",
+        "towelhead",
+        "wanker",
+        "dickhead",
+        "shithead",
+        "cocksucker",
+        "dipshit",
+        "douchebag",
+    ):
+        assert block_list.blocks(word)
+        assert block_list.blocks(word + "s")
 
 
 def test_a_file_extends_or_replaces_the_built_in_list(tmp_path):

@@ -6,19 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from model_core.decoding.repeats import START, Repeats
 from model_core.decoding.search import Search
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.subwords import MARKERS, Subwords
-from tests.model_core.decoding.table_model import searcher
-from tests.toy import tokenizer
-
-POST = (300, Subwords.eos)
-
-
-def spelled(text):
-    return [MARKERS + byte for byte in text.encode()]
-
+from tests.model_core.decoding.table_model import POST, find, recites, searcher, spelled
 
 A, B, C = spelled("abc")
 
@@ -29,24 +20,6 @@ def random_model(seed, words=(A, B, C)):
         return dict(zip((*words, Subwords.eos), drawn, strict=True))
 
     return probabilities
-
-
-def recites(*texts):
-    """A model that likes each text ten times more than the next."""
-    wishes = [(*spelled(text), Subwords.eos) for text in texts]
-
-    def probabilities(_, said):
-        weights = Counter()
-        for rank, wish in enumerate(wishes):
-            if wish[: len(said)] == said and len(said) < len(wish):
-                weights[wish[len(said)]] += 0.1**rank
-        return {token: weight / weights.total() for token, weight in weights.items()}
-
-    return probabilities
-
-
-def find(model, strategy, blocked=(), max_length=30, **task):
-    return searcher(model, blocked).search([Task(POST, (), strategy, max_length, **task)])[0]
 
 
 def log_p(model, tokens):
@@ -131,9 +104,8 @@ class TestEveryStrategy:
         assert find(recites("a好", "ab"), strategy, max_length=5)[0].text in {"a好", "ab"}
 
     def test_blocks_a_word_in_any_case_but_not_a_longer_one(self, strategy):
-        assert (
-            find(recites("DaRn", "DaRn!", "DaRns"), replace(strategy, width=1), ["darn"])[0].text == "DaRns"
-        )
+        assert find(recites("DaRn", "DaRn!", "ok"), replace(strategy, width=1), ["darn"])[0].text == "ok"
+        assert find(recites("DaRns", "DaRn"), replace(strategy, width=1), ["darn"])[0].text == "DaRns"
 
     def test_does_not_stop_on_a_blocked_word_at_the_length_limit(self, strategy):
         assert "darn" not in [
@@ -148,42 +120,6 @@ def test_search_looks_further_when_all_the_likeliest_tokens_are_banned():
     assert (
         find(lambda _, said: {Subwords.eos: 1} if said else banned | {A: 0.001}, Strategy(1))[0].text == "a"
     )
-
-
-def test_the_default_does_not_loop_where_the_paper_strategy_does():
-    no, comma = tokenizer().encode("soup")[-1], spelled(",")[0]
-
-    def model(_, said):
-        return {comma: 0.9, Subwords.eos: 0.1} if said and said[-1] == no else {no: 1}
-
-    assert find(model, Strategy(1), max_length=9)[0].tokens.count(no) == 5
-    assert find(model, Beam(1), max_length=9)[0].tokens.count(no) <= 2
-
-
-@pytest.mark.parametrize(
-    ("text", "allowed"),
-    [
-        ("abcdeabf", True),
-        ("abcdeabc", False),
-        ("abcab", False),
-        ("a, A.", True),
-        ("a, A. a", False),
-        ("a!!!!", False),
-    ],
-)
-def test_the_default_allows_only_repeats_that_are_no_loop(text, allowed):
-    assert (find(recites(text), Beam(1))[0].text == text) == allowed
-
-
-def test_a_long_word_may_come_twice_far_apart_but_not_three_times():
-    repeats, said, pairs, allowed = Repeats(tokenizer()), (), START, []
-    for token in tokenizer().encode("Listen the soup is fine Listen that boat this rain Listen"):
-        longer = repeats.advance(pairs, said, token)
-        said, pairs = (*said, token), longer or pairs
-        allowed.append(longer is not None)
-    assert allowed == [True] * 10 + [False]
-    listen, the = tokenizer().encode("Listen the")
-    assert repeats.advance((*START, (-1, listen), (listen, the)), (listen, the), listen) is None
 
 
 def test_the_default_follows_its_best_beam_past_a_pool_of_poor_replies():

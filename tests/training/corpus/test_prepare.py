@@ -71,7 +71,8 @@ def test_copies_of_a_conversation_stay_on_one_side(tmp_path):
 
 def test_the_tokenizer_learns_nothing_from_held_out_pairs(tmp_path):
     rows = [(0, turn, "ab ab" if turn < 39 else "xyz xyz") for turn in range(41)]
-    pieces = prepared(tmp_path, rows).tokenizer.pieces
+    tokenizer = prepared(tmp_path, rows).tokenizer
+    pieces = list(map(tokenizer.piece, range(len(tokenizer))))
     assert b" ab" in pieces
     assert b" xyz" not in pieces
 
