@@ -20,10 +20,11 @@ from persona_serve.commands import (
 )
 
 TRAIN_EXTRA = {
-    "fastexcel",
+    "dateutil",
     "matplotlib",
     "onnx",
     "polars",
+    "python_calamine",
     "tensorboard",
     "torch",
     "xlsxwriter",

@@ -91,7 +91,7 @@ def normalise(line: str) -> str:
 
 def read_lines(folder: Path) -> Iterator[tuple[str, str, str]]:
     for name in SERIES:
-        for turn in read_turns(Source(folder / name, DataSettings())):
+        for turn in read_turns(Source(folder / name, DataSettings(directions="keep"))):
             yield f"{name} {turn.conversation}", turn.speaker, normalise(turn.text or "")
 
 

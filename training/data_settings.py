@@ -5,7 +5,23 @@ from typing import Literal
 
 from model_core.errors import PersonaError
 
-Format = Literal["auto", "table", "messages", "convokit", "personaldialog", "convai2", "script"]
+Format = Literal[
+    "auto",
+    "table",
+    "messages",
+    "convokit",
+    "personaldialog",
+    "convai2",
+    "parlai",
+    "script",
+    "screenplay",
+    "yarn",
+    "whatsapp",
+    "telegram",
+    "discord",
+    "slack",
+    "messenger",
+]
 
 LEAST = {
     "max_speakers": 1,
@@ -13,6 +29,7 @@ LEAST = {
     "buckets": 2,
     "max_held_out": 1,
     "seed": 0,
+    "silence_minutes": 1,
     "vocabulary_size": 300,
 }
 
@@ -32,11 +49,23 @@ class DataSettings:
     conversation_column: str | None = None
     """The column, or several joined by `+`, that tells conversations apart."""
     post_column: str | None = None
-    """In a table of pairs, the column of posts."""
+    """In a table of pairs, the column of posts, or several joined by `+`."""
     response_column: str | None = None
     """In a table of pairs, the column of replies."""
     addressee_column: str | None = None
     """In a table of pairs, the column that holds who wrote the post."""
+    time_column: str | None = None
+    """The column, or a date and a time joined by `+`, that orders a table of turns."""
+    na_value: str | None = None
+    """The text that stands for an empty cell, such as R's `NA`."""
+    directions: Literal["keep", "remove"] | None = None
+    """What becomes of stage directions in brackets. By default it depends on the format."""
+    only_speaker: tuple[str, ...] = ()
+    """Learn only these speakers' replies, and keep nobody else's name."""
+    silence_minutes: int = 120
+    """In a chat export, a longer silence starts a new conversation."""
+    max_dropped: float = 0.5
+    """The share of rows that may be unusable before the command stops."""
     skip_malformed: bool = False
     """Drop and count malformed rows. Otherwise the first one stops the command."""
     tool_calls: bool = False
@@ -76,6 +105,8 @@ class DataSettings:
         for name, least in LEAST.items():
             if (value := getattr(self, name)) < least:
                 raise PersonaError(f"data.{name} is {value}; it must be at least {least}.")
+        if not 0 <= self.max_dropped <= 1:
+            raise PersonaError(f"data.max_dropped is {self.max_dropped}; it must be from 0 to 1.")
         for name in ("valid_share", "test_share"):
             if not 0 < (value := getattr(self, name)) < 0.5:
                 raise PersonaError(f"data.{name} is {value}; it must be above 0 and below 0.5.")

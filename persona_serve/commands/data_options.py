@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -26,9 +26,13 @@ FLAGS: dict[str, tuple[Any, str]] = {
         str,
         "The column that tells conversations apart, several joined by +, or 'none'.",
     ),
-    "post_column": (str, "In a table of pairs, the column of posts."),
+    "post_column": (str, "In a table of pairs, the column of posts, or several joined by +."),
     "response_column": (str, "In a table of pairs, the column of replies."),
     "addressee_column": (str, "In a table of pairs, the column that holds who wrote the post."),
+    "time_column": (str, "The column that orders a table of turns, or 'none'."),
+    "na_value": (str, "The text that stands for an empty cell, such as NA, or 'none'."),
+    "directions": (Literal["keep", "remove"], "What becomes of stage directions in brackets."),
+    "only_speaker": (list[str], "Learn only this speaker's replies, and list nobody else. Repeatable."),
     "encoding": (str, "The encoding of text files, if not UTF-8: cp1252, utf-16, shift_jis."),
     "sheet": (str, "The sheet to read, in a workbook that has several."),
     "format": (Format, "The files' format, if it is not recognised."),
@@ -48,6 +52,8 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: value for name in FLAGS if (value := arguments.pop(name, None))}
         if "attributes" in given:
             given["attributes"] = tuple(name for names in given["attributes"] for name in names.split(","))
+        if "only_speaker" in given:
+            given["only_speaker"] = tuple(given["only_speaker"])
         command(**arguments, data_flags=given)
 
     signature = inspect.signature(command, eval_str=True)

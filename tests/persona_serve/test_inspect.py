@@ -50,3 +50,14 @@ def test_a_mistake_gets_one_line_and_a_failure_status(inspect):
     assert result.returncode == 1
     assert result.stderr.startswith("error: turns.csv has no column 'said' (--text-column).")
     assert result.stderr.count("\n") == 1
+
+
+def test_the_report_opens_with_what_is_suspicious(inspect):
+    assert inspect().stdout.startswith("warning: turns.csv: text in brackets is learned as speech.")
+    assert json.loads(inspect("--directions", "keep", "--json").stdout)["warnings"] == []
+
+
+def test_only_speaker_lists_nobody_else(inspect):
+    shown = inspect("--only-speaker", "Ada", "--json").stdout
+    assert json.loads(shown)["speakers"] == {"Ada": 1}
+    assert "Zo" not in shown

@@ -14,7 +14,6 @@ import numpy as np
 from filelock import FileLock
 
 from model_core.checkpoint import ModelSpec
-from model_core.digests import digest
 from model_core.personas import Kind
 from model_core.storage import staged_folder
 from model_core.subwords import Subwords
@@ -25,11 +24,10 @@ from training.corpus.pairing import Pairing, read_pairs
 from training.corpus.split import split_pairs
 from training.corpus.transcript import Transcript
 from training.data_settings import DataSettings
-from training.readers.convokit import speakers_file
-from training.readers.formats import data_files
-from training.readers.source import suffix_of
+from training.readers.files import data_files, source_digest
+from training.readers.source import File, suffix_of
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the same files and settings would give other arrays."""
 SAMPLE_TURNS = 300_000
 SAMPLE_CHARACTERS = 30_000_000
@@ -73,17 +71,16 @@ def prepare(
 
 
 def _fingerprint(
-    paths: Sequence[Path],
+    paths: Sequence[File],
     speakers: Path | None,
     settings: DataSettings,
     kind: Kind | None,
     base: ModelSpec | None,
 ) -> str:
     model = base and [asdict(base.personas), hashlib.sha256(base.tokenizer.model).hexdigest()]
-    tables = [speakers, *map(speakers_file, paths)]
     files = (
-        [(suffix_of(path), digest(path)) for path in paths],
-        [table and digest(table) for table in tables],
+        [(suffix_of(path), source_digest(path)) for path in paths],
+        speakers and source_digest(speakers),
     )
     described = json.dumps([VERSION, files, asdict(settings), kind, model])
     return hashlib.sha256(described.encode()).hexdigest()[:20]

@@ -12,7 +12,13 @@ def report(summary: Mapping[str, Any]) -> str:
     return "\n".join(map(_printable, _lines(summary)))
 
 
+def warning_line(warning: str) -> str:
+    return _printable(f"warning: {warning}")
+
+
 def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    if summary["warnings"]:
+        yield from (*map(warning_line, summary["warnings"]), "")
     for path, reading in summary["files"].items():
         yield f"{path}: {reading}"
     yield ""

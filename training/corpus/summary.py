@@ -25,6 +25,7 @@ def summarise(pairing: Pairing, settings: DataSettings, samples: int) -> dict[st
     }
     splits = split_pairs(pairing.keys, pairing.persona, settings) if len(pairing.keys) >= len(SPLITS) else {}
     return {
+        "warnings": pairing.warnings,
         "files": {str(source.path): source.reading for source in pairing.sources},
         "model": personas.kind,
         "conversations": int(np.count_nonzero(np.bincount(transcript.conversation[transcript.length > 0]))),

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from training.readers.source import NOBODY, PREVIOUS, Attributes, Source, Turn
+from training.readers.source import NOBODY, PREVIOUS, Attributes, Source, Times, Turn
 
 Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
@@ -19,6 +19,7 @@ SpeakerRecord = tuple[str, Attributes]
 CHUNK_TURNS = 50_000
 CHUNK_CHARACTERS = 4_000_000
 LONGEST_TURN = 100_000
+LONGEST_NAME = 200
 
 
 class Transcript:
@@ -54,7 +55,12 @@ class Transcript:
             self._parent.append(
                 previous if answers == PREVIOUS else NOBODY if answers == NOBODY else first + answers
             )
-            self._voice.append(self.voices.setdefault((speaker, attributes), len(self.voices)))
+            if (voice := self.voices.get((speaker, attributes))) is None:
+                if problem := _overlong(speaker, attributes):
+                    source.malformed(line, problem)
+                    speaker, attributes, raw = "", (), None
+                voice = self.voices.setdefault((speaker, attributes), len(self.voices))
+            self._voice.append(voice)
             self._learned.append(learned)
             text = _usable(raw, source, line)
             self._line.append(line)
@@ -66,6 +72,18 @@ class Transcript:
                 self._write(texts)
                 texts, characters = [], 0
         self._write(texts)
+        if source.times is not None:
+            self._order_by_time(first, source.times)
+
+    def _order_by_time(self, first: int, times: Times) -> None:
+        """Make each turn from `first` on answer the one before it in time, in its conversation."""
+        conversation, rows = self.conversation[first:], np.arange(len(times))
+        order = np.argsort(conversation, kind="stable")
+        steps = np.diff(times[order])[np.diff(conversation[order]) == 0]
+        newest_first = np.sum(steps < 0) > np.sum(steps > 0)  # then so are rows with equal times
+        order = np.lexsort((-rows if newest_first else rows, times, conversation))
+        follows = np.diff(conversation[order], prepend=NOBODY) == 0
+        np.asarray(self._parent)[first + order] = np.where(follows, first + np.roll(order, 1), NOBODY)
 
     def _write(self, texts: list[str]) -> None:
         self._spool.write(marshal.dumps(marshal.dumps(texts)))  # as one bytes object, it loads in one read
@@ -113,11 +131,26 @@ class Transcript:
             start += len(chunk)
         return found
 
+    def count_by_source(self, turns: Ints) -> list[int]:
+        """How many of some turns, given in rising order, each source has."""
+        starts = np.searchsorted(turns, [first for first, _ in self._sources])
+        counts: list[int] = np.diff(starts, append=len(turns)).tolist()
+        return counts
+
     def drop(self, reason: str, turns: Ints) -> None:
         """Count turns as dropped, each in its source."""
         for turn in map(int, turns):
             _, source = self._sources[bisect_right(self._sources, turn, key=lambda entry: entry[0]) - 1]
             source.drop(reason, self._line[turn])
+
+
+def _overlong(speaker: str, attributes: Attributes) -> str | None:
+    if len(speaker) > LONGEST_NAME:
+        return f"the speaker's name has {len(speaker):,} characters, and the limit is {LONGEST_NAME}"
+    for key, value in attributes:
+        if len(value) > LONGEST_TURN:
+            return f"{key[:40]!r} has {len(value):,} characters, and the limit is {LONGEST_TURN:,}"
+    return None
 
 
 def _usable(raw: str | None, source: Source, line: int) -> str:

@@ -1,37 +1,22 @@
 """Which column of a table holds what."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from model_core.errors import PersonaError
 from model_core.personas import fold
-from training.data_settings import DataSettings
-from training.readers.grids import SAMPLE_ROWS, Grid
+from training.readers.grids import NESTED, Grid
+from training.readers.names import NONE, SYSTEM, USUAL, ends_as, flagged, plain
 from training.readers.source import Source
+from training.readers.times import is_dated
+from training.readers.values import like_names, like_speech, mostly
 
-NONE = "none"
 LISTED = 20
-_GROUPS = ("conversation", "conv", "episode", "scene", "season", "session", "thread")
-USUAL = {
-    "text": {"text", "line", "dialogue", "dialog", "utterance", "message", "content", "sentence"},
-    "speaker": {
-        *("name", "role", "sender", "from", "responder", "persona"),
-        *(who + end for who in ("speaker", "character", "author", "user") for end in ("", "id", "name")),
-    },
-    "conversation": {
-        *_GROUPS,
-        *(
-            group + end
-            for group in (*_GROUPS, "dialogue", "dialog", "chat")
-            for end in ("id", "no", "number")
-        ),
-    },
-    "post": {"post", "prompt", "question", "query", "input", "context", "source"},
-    "response": {"response", "reply", "answer", "output", "completion", "target"},
-    "addressee": {"addressee", "poster"},
-}
+JOINABLE = ("conversation", "post", "time")
+SPOKEN = ("text", "post", "response")
+BOTH_LAYOUTS = (
+    "Pass --text-column if each row is a turn, or --post-column and --response-column if it is a pair."
+)
 
 
 @dataclass(frozen=True)
@@ -41,69 +26,68 @@ class Columns:
     text: int
     speaker: int | None
     conversation: list[int]
-    post: int | None
+    post: list[int]
     addressee: int | None
+    time: list[int]
+    description: int | None
     attributes: list[int]
+
+    @property
+    def used(self) -> set[int]:
+        single = {self.text, self.speaker, self.addressee, self.description}
+        return {at for at in single if at is not None}.union(
+            self.conversation, self.post, self.time, self.attributes
+        )
 
     def describe(self, header: list[str]) -> str:
         roles: dict[str, Sequence[int | None]] = {
             "conversation": self.conversation,
+            "time": self.time,
             "addressee": [self.addressee],
-            "post": [self.post],
+            "post": self.post,
             "speaker": [self.speaker],
-            "text" if self.post is None else "response": [self.text],
+            "description": [self.description],
+            "response" if self.post else "text": [self.text],
         }
         named = {
             role: "+".join(header[at] for at in found if at is not None) for role, found in roles.items()
         }
         listed = ", ".join(f"{role} = {name}" for role, name in named.items() if name)
-        return f"table of {'turns' if self.post is None else 'pairs'} ({listed})"
+        return f"table of {'pairs' if self.post else 'turns'} ({listed})"
 
 
-def plain(name: str) -> str:
-    """A column's name without case, punctuation or plural."""
-    return re.sub("ies$", "y", re.sub(r"[\W_]", "", fold(name))).removesuffix("s")
-
-
-def roles_named(cells: list[str], settings: DataSettings) -> int:
-    names = {plain(cell) for cell in cells} - {""}
-    return sum(bool(names & {*USUAL[role], plain(_flagged(role, settings) or "")}) for role in USUAL)
-
-
-def holds_speech(cells: list[str], settings: DataSettings) -> bool:
-    flagged = {plain(name) for name in (settings.text_column, settings.response_column) if name}
-    return any(plain(cell) in USUAL["text"] | USUAL["response"] | flagged for cell in cells)
-
-
-def _flagged(role: str, settings: DataSettings) -> str | None:
-    name: str | None = getattr(settings, f"{role}_column")
-    return name
+def either(grid: Grid, positions: Sequence[int]) -> str:
+    return " or ".join(repr(grid.header[at][:40]) for at in positions[:LISTED])
 
 
 class ColumnFinder:
-    """A flag settles a role. Otherwise exactly one column may have a usual name for it."""
+    """A flag settles a role. Otherwise exactly one column may have a usual name for it, or end in one."""
 
     def __init__(self, source: Source, grid: Grid) -> None:
         self.source, self.grid, self.settings = source, grid, source.settings
         self.flagged = {
-            role: self._named(name, role) for role in USUAL if (name := _flagged(role, self.settings))
+            role: self._named(name, role) for role in USUAL if (name := flagged(role, self.settings))
         }
         wanted = {fold(name) for name in self.settings.attributes}
         self.attributes = [at for at, name in enumerate(grid.header) if fold(name) in wanted]
+        taken = {at for found in self.flagged.values() for at in found}
+        self.free = {at: name for at, name in enumerate(grid.header) if at not in taken}
 
     def find(self) -> Columns:
         pairs = self._holds_pairs()
-        columns = Columns(
-            text=self._required("response" if pairs else "text"),
+        roles = ("post", "response", "addressee") if pairs else ("text", "time")
+        self.source.applied.update(f"{role}_column" for role in (*roles, "speaker", "conversation"))
+        system = [at for at, name in self.free.items() if plain(name) in SYSTEM]
+        return Columns(
+            text=self._required("response" if pairs else "text")[0],
             speaker=self._single("speaker"),
             conversation=self._settled("conversation"),
-            post=self._required("post") if pairs else None,
+            post=self._post() if pairs else [],
             addressee=self._single("addressee") if pairs else None,
+            time=[] if pairs else self._time(),
+            description=system[0] if system and pairs and self.source.text_personas else None,
             attributes=self.attributes,
         )
-        if not pairs:
-            self._refuse_overlooked(columns)
-        return columns
 
     def _named(self, name: str, role: str) -> list[int]:
         found = [at for at, column in enumerate(self.grid.header) if fold(column) == fold(name)]
@@ -111,40 +95,82 @@ class ColumnFinder:
             raise PersonaError(f"{self.source.path} has {len(found)} columns called {name!r}. Rename one.")
         if found or fold(name) == NONE:
             return found
-        if role == "conversation" and "+" in name:
+        if role in JOINABLE and "+" in name:
             return [at for part in name.split("+") for at in self._named(part, role)]
         raise PersonaError(f"{self.source.path} has no column {name!r} (--{role}-column). {self._listing()}")
+
+    def _usual(self, role: str) -> list[int]:
+        found = [at for at, name in self.free.items() if plain(name) in USUAL[role]]
+        return [at for at in found if at not in self.attributes] or found
+
+    def _by_ending(self, role: str) -> list[int]:
+        """An ending is weak evidence, so the values have to agree with it."""
+        found = [at for at, name in self.free.items() if ends_as(name, role) and at not in self.attributes]
+        if role in SPOKEN:
+            return [at for at in found if like_speech(self.grid.values(at)) or not self.grid.values(at)]
+        values = {at: self.grid.values(at) for at in found}
+        if role == "conversation":
+            return [at for at in found if len(self.grid.sample) == len(values[at]) > len(set(values[at]))]
+        return [
+            at
+            for at in found
+            if NESTED not in values[at] and (like_names(values[at]) or not like_speech(values[at]))
+        ]
 
     def _candidates(self, role: str) -> list[int]:
         if role in self.flagged:
             return self.flagged[role]
-        taken = {at for found in self.flagged.values() for at in found}
-        found = [
-            at for at, name in enumerate(self.grid.header) if plain(name) in USUAL[role] and at not in taken
-        ]
-        return [at for at in found if at not in self.attributes] or found
+        if role == "post":  # beside `context`, a `user_question` must not be passed over
+            filled = filter(self.grid.values, self._by_ending(role))
+            return sorted({*self._usual(role), *filled}) or self._candidates("text")
+        return self._usual(role) or self._by_ending(role)
 
     def _settled(self, role: str) -> list[int]:
         found = self._candidates(role)
         if len(found) > 1 and role not in self.flagged:
-            joined = ", or join several with +" if role == "conversation" else ""
+            joined = ", or join several with +" if role in JOINABLE else ""
             raise PersonaError(
-                f"In {self.source.path}, the {role} could be column {self._either(found)}. "
+                f"In {self.source.path}, the {role} could be column {either(self.grid, found)}. "
                 f"Choose one with --{role}-column{joined}."
+                + (" For pairs, pass --post-column and --response-column." if role == "text" else "")
             )
         return found
 
     def _single(self, role: str) -> int | None:
         return next(iter(self._settled(role)), None)
 
-    def _required(self, role: str) -> int:
-        if (found := self._single(role)) is None:
-            other = " If it describes speakers, pass it with --speakers." if role == "text" else ""
-            raise PersonaError(
-                f"{self.source.path} has no {role} column. {self._listing()} "
-                f"Name it with --{role}-column, or add a header row.{other}"
-            )
-        return found
+    def _required(self, role: str) -> list[int]:
+        if found := self._settled(role):
+            return found
+        fix = f"Name it with --{role}-column, or add a header row."
+        if role == "text":
+            fix = f"{BOTH_LAYOUTS} If it describes speakers, pass it with --speakers. It needs a header row."
+        raise PersonaError(f"{self.source.path} has no {role} column. {self._listing()} {fix}")
+
+    def _alpaca(self) -> list[int]:
+        """An instruction, and then the input that it may have."""
+        found = {plain(self.grid.header[at]): at for at in self._usual("post")}
+        if (
+            "post" in self.flagged
+            or "instruction" not in found
+            or found.keys() & {"post", "prompt", "question", "query"}
+        ):
+            return []
+        return [found[name] for name in ("instruction", "input", "context") if name in found]
+
+    def _post(self) -> list[int]:
+        return self._alpaca() or self._required("post")
+
+    def _time(self) -> list[int]:
+        if "time" in self.flagged:
+            return self.flagged["time"]
+        found = {plain(self.grid.header[at]): at for at in self._usual("time")}
+        dated = [at for at in found.values() if mostly(self.grid.values(at)[:20], is_dated)]
+        if dated == [found.get("date")] and "time" in found:
+            both = [found["date"], found["time"]]
+            joined = [" ".join(cells[at] for at in both) for cells in self.grid.sample[:20]]
+            return both if mostly(joined, is_dated) else dated
+        return sorted(dated, key=lambda at: at == found.get("date"))[:1]
 
     def _holds_pairs(self) -> bool:
         pairs, turns = bool(self.flagged.keys() & {"post", "response"}), "text" in self.flagged
@@ -152,33 +178,15 @@ class ColumnFinder:
             raise PersonaError("Pass --text-column for turns or --post-column for pairs, not both.")
         if pairs or turns:
             return pairs
-        text, response = self._candidates("text"), self._candidates("response")
-        if text and response:
+        text, response = self._usual("text"), self._candidates("response")
+        if text and not self._usual("response"):
+            response = [at for at in response if self.grid.values(at)]
+        if text and response and not self._alpaca():
             raise PersonaError(
-                f"In {self.source.path}, the replies could be in column {self._either(text + response)}. "
-                "Pass --text-column if each row is a turn, or --post-column if it is a post and its response."
+                f"In {self.source.path}, the replies could be in column "
+                f"{either(self.grid, text + response)}. {BOTH_LAYOUTS}"
             )
         return bool(response)
-
-    def _refuse_overlooked(self, columns: Columns) -> None:
-        """A table may lack conversations, but must not lose them to a column with an unusual name."""
-        if columns.conversation or "conversation" in self.flagged:
-            return
-        used = {columns.text, columns.speaker, *columns.attributes}
-        if likely := [at for at in range(len(self.grid.header)) if at not in used and self._groups_rows(at)]:
-            raise PersonaError(
-                f"In {self.source.path}, column {self._either(likely)} may tell conversations apart. Name it "
-                f"with --conversation-column, or give that flag `{NONE}` if the file is one conversation."
-            )
-
-    def _groups_rows(self, at: int) -> bool:
-        values = [cells[at].strip() for cells in self.grid.sample if cells[at].strip()]
-        runs = [value for value, _ in groupby(values)]
-        varies = len(runs) > 1 or len(values) > SAMPLE_ROWS / 2
-        return varies and len(runs) == len(set(runs)) <= len(values) / 2
-
-    def _either(self, positions: list[int]) -> str:
-        return " or ".join(repr(self.grid.header[at][:40]) for at in positions[:LISTED])
 
     def _listing(self) -> str:
         return f"Its columns are {', '.join(repr(name[:40]) for name in self.grid.header[:LISTED])}."

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from training.readers.records import Record, as_text, first_of, read_records, with_folded_keys
-from training.readers.source import NOBODY, Dropped, Source, Turn
+from training.readers.source import NOBODY, Dropped, File, Source, Turn, folder_of
 
-UTTERANCES = "utterances.jsonl"
+UTTERANCES = ("utterances.jsonl", "utterances.json")
+SPEAKERS = ("speakers.json", "users.json")
 DELETED = ("[deleted]", "[removed]")
 
 
@@ -20,13 +20,13 @@ def is_utterance(record: Record) -> bool:
     )
 
 
-def speakers_file(utterances: Path) -> Path | None:
-    path = utterances.with_name("speakers.json")
-    return path if utterances.name == UTTERANCES and path.is_file() else None
+def speakers_file(utterances: File) -> File | None:
+    beside = [folder_of(utterances) / name for name in SPEAKERS if utterances.name in UTTERANCES]
+    return next((path for path in beside if path.is_file()), None)
 
 
 def read_convokit(source: Source) -> Iterator[Turn]:
-    source.reading = "ConvoKit corpus"
+    source.reading, source.lone_turns_are_usual = "ConvoKit corpus", True
     # A reply may stand above its post, so a first pass finds where every utterance is.
     places: dict[tuple[str, str], int] = {}
     for position, (_, conversation, record) in enumerate(_utterances(replace(source, dropped=Dropped()))):

@@ -1,13 +1,15 @@
 """A header and rows of text, whatever kind of file holds the table."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice, pairwise
 
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import fold
 from training.readers.delimited import DELIMITERS, Row, delimited_rows
-from training.readers.records import RECORDS, as_text, read_records
+from training.readers.names import NONE
+from training.readers.records import RECORDS, as_text, field_names, field_of, read_records
 from training.readers.source import Source
 from training.readers.workbooks import WORKBOOKS, sheets
 
@@ -16,6 +18,9 @@ Score = Callable[[list[str]], int]
 
 HEADER_WITHIN = 30
 SAMPLE_ROWS = 1000
+NESTED = "\0nested"
+"""The cell of a list or an object."""
+MARKDOWN_RULE = re.compile(r"\s*(:?-{3,}:?\s*)+")
 
 
 @dataclass
@@ -23,8 +28,18 @@ class Grid:
     header: list[str]
     sample: list[list[str]]
     """The first whole rows."""
-    rows: Iterator[Row]
-    """Rows as wide as the header, none of them empty. Cells of None mark a malformed row that was skipped."""
+    all_rows: Iterator[Row]
+    """As `rows`, with the empty ones too, which have no cells."""
+    double_spaced: bool = False
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        """Rows as wide as the header. Cells of None mark a malformed row that was skipped."""
+        return (row for row in self.all_rows if row[1] != [])
+
+    def values(self, at: int) -> list[str]:
+        """The filled cells of one column of the sample."""
+        return [value for cells in self.sample if (value := cells[at].strip())]
 
 
 def open_grid(source: Source, score: Score, sheet: str | None = None) -> Grid:
@@ -35,9 +50,33 @@ def open_grid(source: Source, score: Score, sheet: str | None = None) -> Grid:
         header, rows = _below_header(source, candidate, score)
     if not header:
         raise PersonaError(f"{source.path} is empty.")
+    if marker := source.settings.na_value:
+        source.applied.add("na_value")
+        rows = rows if marker == NONE else _emptied(rows, marker)
     head = list(islice(rows, SAMPLE_ROWS))
-    sample = [cells for _, cells in head if cells and len(cells) >= len(header)]
-    return Grid(header, sample, _checked(source, chain(head, rows), len(header)))
+    filled = [cells is None or bool("".join(cells).strip()) for _, cells in head]
+    sample = [cells for _, cells in compress(head, filled) if cells and len(cells) >= len(header)]
+    double_spaced = not any(map(all, pairwise(filled)))
+    return Grid(header, sample, _checked(source, chain(head, rows), len(header)), double_spaced)
+
+
+def require_text(source: Source, grid: Grid, columns: Iterable[int]) -> None:
+    """From here on, a row with a list or an object in one of these columns is malformed."""
+
+    def checked(rows: Iterator[Row], columns: list[int]) -> Iterator[Row]:
+        for line, cells in rows:
+            if cells and (nested := [grid.header[at] for at in columns if cells[at] == NESTED]):
+                source.malformed(line, f"{nested[0]!r} is a list or an object, where text belongs")
+                cells = None
+            yield line, cells
+
+    if source.suffix in RECORDS:
+        grid.all_rows = checked(grid.all_rows, list(columns))
+
+
+def _emptied(rows: Iterator[Row], marker: str) -> Iterator[Row]:
+    for line, cells in rows:
+        yield line, cells and ["" if cell.strip() == marker else cell for cell in cells]
 
 
 def header_score(source: Source, score: Score) -> int:
@@ -55,6 +94,7 @@ def _delimited(source: Source, score: Score) -> Iterator[Row]:
 def _sheet(source: Source, score: Score, wanted: str | None) -> Iterator[Row]:
     book = sheets(source)
     if wanted:
+        source.applied.add("sheet")
         for name, rows in book.items():
             if fold(name) == fold(wanted):
                 return rows
@@ -99,7 +139,10 @@ def _below_header(source: Source, rows: Iterator[Row], score: Score) -> tuple[li
     header = [" ".join(cell.split()) for cell in head[position][1] or ()]
     while not header[-1]:
         header.pop()
-    below = chain(head[position + 1 :], rows)
+    under = head[position + 1 :]
+    if under and MARKDOWN_RULE.fullmatch(" ".join(under[0][1] or ())):
+        del under[0]
+    below = chain(under, rows)
     if source.suffix in WORKBOOKS:  # there, a cell past the last column is a note, not a shifted text
         below = chain((line, cells and cells[: len(header)]) for line, cells in below)
     return header, below
@@ -108,12 +151,16 @@ def _below_header(source: Source, rows: Iterator[Row], score: Score) -> tuple[li
 def _from_records(source: Source) -> tuple[list[str], Iterator[Row]]:
     records = read_records(source)
     head = list(islice(records, SAMPLE_ROWS))
-    header = list(dict.fromkeys(key for _, record in head for key in record or ()))
+    header = list(dict.fromkeys(key for _, record in head for key in field_names(record or {})))
     rows = (
-        (line, [] if record is None else [as_text(record.get(key)) for key in header])
+        (line, [] if record is None else [_cell(field_of(record, key)) for key in header])
         for line, record in chain(head, records)
     )
     return header, rows
+
+
+def _cell(value: object) -> str:
+    return (NESTED if value else "") if isinstance(value, list | dict) else as_text(value)
 
 
 def _checked(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
@@ -123,7 +170,7 @@ def _checked(source: Source, rows: Iterator[Row], width: int) -> Iterator[Row]:
         elif not cells:  # a record that has been reported already
             cells = None
         elif not "".join(cells).strip():
-            continue
+            cells = []
         elif len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
             hint = " (a text that holds the delimiter needs quotes around it)" if len(cells) > width else ""
             source.malformed(line, f"the row has {len(cells)} cells and the header {width}{hint}")

@@ -1,13 +1,26 @@
-"""Chat fine-tuning files: OpenAI messages and ShareGPT."""
+"""Records that each hold a conversation, such as OpenAI messages, ShareGPT and lists of turns."""
 
+import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from model_core.errors import PersonaError
 from model_core.personas import DESCRIPTION, fold
-from training.readers.records import Record, as_text, first_of, read_records, with_folded_keys
+from training.readers.message_lists import LISTS, NoMessages, messages_of
+from training.readers.names import NONE, USUAL, ends_as, plain
+from training.readers.records import (
+    NotText,
+    Record,
+    as_text,
+    field_names,
+    field_of,
+    first_of,
+    read_records,
+    with_folded_keys,
+)
 from training.readers.source import Attributes, Source, Turn
 
-LISTS = ("messages", "conversations", "conversation", "turns")
 TOOL_CALL = "tool call"
 INSTRUCTIONS = ("system", "developer")
 ASKERS = ("user", "human")
@@ -18,10 +31,9 @@ NOT_SPOKEN = {
     "function": "tool result",
     "observation": "tool result",
 }
-
-
-def holds_messages(record: Record) -> bool:
-    return isinstance(first_of(record, *LISTS), list)
+ROLES = ("role", "from", "speaker")
+TEXTS = ("content", "value", "text", "parts")
+CALLS = ("tool_calls", "function_call")
 
 
 def read_messages(source: Source) -> Iterator[Turn]:
@@ -30,36 +42,104 @@ def read_messages(source: Source) -> Iterator[Turn]:
     For a backbone, system messages and the record's `profile` describe whoever answers the user.
     """
     source.reading = "chat messages"
-    for conversation, (line, record) in enumerate(read_records(source)):
+    source.applied.add("tool_calls")
+    for conversation, (line, record) in enumerate(read_records(source, lists_as=LISTS[0])):
         if record is None:
             continue
-        messages = first_of(record, *LISTS)
-        if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
-            source.malformed(line, 'there is no "messages" or "conversations" list of objects')
-            continue
-        if not messages:
-            source.drop("empty text", line)
-        profile = _profile(record) if source.text_personas else ()
-        instructions: list[str] = []
-        for message in map(with_folded_keys, messages):
-            role = as_text(first_of(message, "role", "from", "speaker"))
-            text = _text(first_of(message, "content", "value", "text"))
-            call = text if fold(role) == "function_call" else "" if text.strip() else _calls(message)
-            name, learned = as_text(message.get("name")), message.get("weight") != 0
-            if source.text_personas and fold(role) in INSTRUCTIONS:
-                instructions.append(text)
-            elif reason := NOT_SPOKEN.get(fold(role)):
-                source.drop(reason, line)
-            elif call and not source.settings.tool_calls:
-                source.drop(TOOL_CALL, line)
-            elif not source.text_personas:
-                yield Turn(conversation, line, name or role, call or text, learned=learned)
-            elif fold(role) in ASKERS:
-                yield Turn(conversation, line, name, call or text, learned=False)
-            else:
-                speaker = name if fold(role) in ANSWERERS else name or role
-                described = ((DESCRIPTION, " ".join(instructions)),) if instructions else ()
-                yield Turn(conversation, line, speaker, call or text, profile + described, learned=learned)
+        try:
+            yield from list(_turns(source, conversation, line, record))
+        except (NoMessages, NotText) as error:
+            source.malformed(line, str(error))
+
+
+def _turns(source: Source, conversation: int, line: int, record: Record) -> Iterator[Turn]:
+    if not (messages := messages_of(source, record)):
+        source.drop("empty text", line)
+    profile = _profile(record) if source.text_personas else ()
+    instructions: list[str] = []
+    for message in messages:
+        role, name = _role_and_name(source, message)
+        text = _text(_content(source, message))
+        call = text if fold(role) == "function_call" else "" if text.strip() else _calls(message)
+        turn = Turn(conversation, line, name, call or text, _chosen(source, message, record))
+        learned = message.get("weight") != 0
+        if source.text_personas and fold(role) in INSTRUCTIONS:
+            instructions.append(text)
+        elif reason := NOT_SPOKEN.get(fold(role)):
+            source.drop(reason, line)
+        elif call and not source.settings.tool_calls:
+            source.drop(TOOL_CALL, line)
+        elif not source.text_personas:
+            yield turn._replace(speaker=name or role, learned=learned)
+        elif fold(role) in ASKERS:
+            yield turn._replace(learned=False)
+        else:
+            described = ((DESCRIPTION, " ".join(instructions)),) if instructions else ()
+            yield turn._replace(
+                speaker=name if fold(role) in ANSWERERS else name or role,
+                attributes=profile + turn.attributes + described,
+                learned=learned,
+            )
+
+
+def flagged_field(source: Source, message: Record, role: str) -> Any:
+    """The field of a message that `--speaker-column` or `--text-column` names, if it has that field."""
+    name = getattr(source.settings, f"{role}_column")
+    if name and name != NONE and (value := field_of(message, fold(name))) is not None:
+        source.applied.add(f"{role}_column")
+        return value
+    return None
+
+
+def _role_and_name(source: Source, message: Record) -> tuple[str, str]:
+    roles, names = _speaker_fields(tuple(field_names(message)))
+    role, name = (as_text(_first_field(message, fields)) for fields in (roles, names))
+    named = flagged_field(source, message, "speaker")
+    return role, name if named is None else as_text(named)
+
+
+@lru_cache(maxsize=256)
+def _speaker_fields(fields: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The fields that may hold a message's role, and those that may hold a name, the likeliest first."""
+    roles = [field for key in ROLES for field in fields if field == key or field.endswith(f".{key}")]
+    rest = [field for field in fields if field not in roles]
+    names = [field for field in rest if plain(field) in USUAL["speaker"]]
+    names += [field for field in rest if ends_as(field, "speaker") or field == "from.name"]
+    names.sort(key=lambda field: (field != "name", plain(field).endswith("id")))
+    if roles:  # beside a role, an id is no name
+        return roles, [field for field in names if not plain(field).endswith("id")]
+    return names, [field for field in names if field == "name"]
+
+
+def _first_field(message: Record, fields: list[str]) -> Any:
+    return next((value for field in fields if (value := field_of(message, field)) is not None), None)
+
+
+def _content(source: Source, message: Record) -> Any:
+    if (named := flagged_field(source, message, "text")) is not None:
+        return named
+    keys = [key for key in TEXTS if key in message]
+    keys = keys or [key for key in message if plain(key) in USUAL["text"]]
+    keys = keys or [key for key in message if ends_as(key, "text")][:2]
+    if len(keys) > 1 and keys[0] not in TEXTS:
+        raise PersonaError(
+            f"In {source.path}, a message's text could be {keys[0]!r} or {keys[1]!r}. "
+            "Choose one with --text-column."
+        )
+    if not keys and message.keys() - {*ROLES, *CALLS, "name", "weight", "refusal"}:
+        fields = ", ".join(repr(key[:40]) for key in list(message)[:10])
+        raise NoMessages(f"a message has no text among its fields {fields} (--text-column names it)")
+    return first_of(message, *keys)
+
+
+def _chosen(source: Source, message: Record, record: Record) -> Attributes:
+    """The fields that `--attributes` names, of a message or else of its record."""
+    values = ((name, _first_of_both(message, record, fold(name))) for name in source.settings.attributes)
+    return tuple((name, as_text(value)) for name, value in values if value is not None)
+
+
+def _first_of_both(message: Record, record: Record, name: str) -> Any:
+    return field_of(record, name) if (value := field_of(message, name)) is None else value
 
 
 def _profile(record: Record) -> Attributes:
@@ -68,13 +148,25 @@ def _profile(record: Record) -> Attributes:
 
 
 def _text(content: Any) -> str:
+    """The text parts of a message. Pictures and the like have none."""
     if isinstance(content, list):
         return " ".join(map(_text, content))
-    return as_text(content.get("text") if isinstance(content, dict) else content)
+    if not isinstance(content, dict):
+        return as_text(content)
+    is_text = content.get("type", "text") == "text"
+    return _text(first_of(content, *TEXTS) if is_text else content.get("text"))
 
 
 def _calls(message: Record) -> str:
     calls = message.get("tool_calls") or message.get("function_call") or []
     entries = map(with_folded_keys, calls if isinstance(calls, list) else [calls])
     functions = [with_folded_keys(entry.get("function", entry)) for entry in entries]
-    return " ".join(f"{as_text(call.get('name'))}({as_text(call.get('arguments'))})" for call in functions)
+    return " ".join(f"{as_text(call.get('name'))}({_arguments(call.get('arguments'))})" for call in functions)
+
+
+def _arguments(value: object) -> str:
+    return (
+        json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, dict | list)
+        else as_text(value)
+    )

@@ -1,26 +1,52 @@
 """What every reader takes and gives: a source, and the turns of its conversations."""
 
 import gzip
+import io
+import zipfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from model_core.errors import PersonaError
 from training.data_settings import DataSettings
 
 Attributes = tuple[tuple[str, str], ...]
+File = Path | zipfile.Path
+Times = NDArray[np.float64]
 
 NOBODY = -1
 PREVIOUS = -2
 PLACES_KEPT = 5
 
 
-def suffix_of(path: Path) -> str:
+def suffix_of(path: File) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def folder_of(path: File) -> File:
+    return path.absolute().parent if isinstance(path, Path) else cast(zipfile.Path, path.parent)
+
+
+@contextmanager
+def open_bytes(path: File) -> Iterator[IO[bytes]]:
+    """A file on disk or in a zip file."""
+    if isinstance(path, Path):
+        with path.open("rb") as file:
+            yield file
+        return
+    try:
+        with path.root.open(path.at) as member:
+            yield member
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:  # the last: a password, or a rare method
+        raise PersonaError(f"{path} cannot be unpacked ({error}). Unzip it and pass the folder.") from None
 
 
 class Turn(NamedTuple):
@@ -53,9 +79,9 @@ class Dropped:
 
 @dataclass
 class Source:
-    """One file that is being read."""
+    """One file that is being read, or a folder that holds the parts of one chat."""
 
-    path: Path
+    path: File
     settings: DataSettings
     dropped: Dropped = field(default_factory=Dropped)
     unit: str = "line"
@@ -64,6 +90,13 @@ class Source:
     """How the file was understood, for `persona inspect`."""
     text_personas: bool = False
     """The model is a backbone. A turn's attribute named `description` is then free text about its speaker."""
+    applied: set[str] = field(default_factory=set)
+    """The settings that its reader took into account. One that no reader did is an error."""
+    warnings: list[str] = field(default_factory=list)
+    lone_turns_are_usual: bool = False
+    """In chats and forums many posts go unanswered. Elsewhere that points to a wrong conversation column."""
+    times: Times | None = None
+    """Set by a reader whose turns may be out of order: each then answers the one before it in time."""
 
     @property
     def suffix(self) -> str:
@@ -75,6 +108,10 @@ class Source:
     def drop(self, reason: str, line: int) -> None:
         self.dropped.add(reason, self.place(line))
 
+    def warn(self, finding: str) -> None:
+        if (warning := f"{self.path}: {finding}") not in self.warnings:
+            self.warnings.append(warning)
+
     def malformed(self, line: int, problem: str) -> None:
         if not self.settings.skip_malformed:
             raise PersonaError(f"{self.place(line)}: {problem}. Fix it, or pass --skip-malformed.")
@@ -83,9 +120,15 @@ class Source:
     def lines(self) -> Iterator[str]:
         """The file's lines, each with its end, whatever that was, as a line feed."""
         encoding = self.settings.encoding
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        self.applied.add("encoding")
+        zipped = self.path.name.lower().endswith(".gz")
         try:
-            with opener(self.path, "rt", encoding=encoding) as file:
+            with (
+                open_bytes(self.path) as raw,
+                gzip.open(raw, "rt", encoding=encoding)
+                if zipped
+                else io.TextIOWrapper(raw, encoding) as file,
+            ):
                 if "\0" in (first := file.readline()):  # UTF-16 or a binary file can be valid UTF-8
                     raise UnicodeError
                 for line in chain([first], file):

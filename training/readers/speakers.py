@@ -4,8 +4,8 @@ from collections.abc import Set
 
 from model_core.errors import PersonaError
 from model_core.personas import fold
-from training.readers.columns import USUAL, holds_speech, plain
-from training.readers.grids import Grid, open_grid
+from training.readers.grids import NESTED, Grid, open_grid, require_text
+from training.readers.names import USUAL, holds_speech, plain
 from training.readers.source import Attributes, Source
 
 
@@ -27,6 +27,11 @@ def read_speakers(source: Source, speaking: Set[str]) -> dict[str, Attributes]:
             f"{source.path} needs a column of speakers and a differently named column for each attribute; "
             f"its header is {grid.header[:20]}."
         )
+    if wanted := {fold(name) for name in source.settings.attributes}:  # a column of lists may go unchosen
+        columns = {
+            at: name for at, name in columns.items() if fold(name) in wanted or NESTED not in grid.values(at)
+        }
+    require_text(source, grid, [key, *columns])
     table = _rows(source, grid, key, columns, speaking)
     if not table:
         raise PersonaError(

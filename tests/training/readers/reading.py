@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import xlsxwriter
 
 from training.corpus.pairing import read_pairs
 from training.data_settings import DataSettings
@@ -18,6 +19,19 @@ def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+def read_text(folder, name, content, **settings):
+    return Read(write(folder, name, content), **settings)
+
+
 class Read:
     def __init__(self, *paths, speakers=None, kind=None, base=None, **settings):
         with read_pairs(paths, speakers, DataSettings(**settings), kind, base) as pairing:
@@ -29,5 +43,11 @@ class Read:
             tuple(choices.labels[n - 1] if n else None for choices, n in zip(places, row, strict=False))
             for row in pairing.persona
         ]
+        self.values = [
+            {key: values[voice] for key, values in pairing.cast.attributes.items() if values[voice]}
+            for voice in pairing.transcript.voice[pairing.replies]
+        ]
+        self.conversations = len(set(pairing.transcript.conversation[pairing.replies]))
+        self.warnings = "\n".join(pairing.warnings)
         self.dropped = dict(pairing.dropped.counts)
         self.places = pairing.dropped.places

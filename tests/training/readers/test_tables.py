@@ -5,12 +5,11 @@ import json
 
 import polars
 import pytest
-import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from model_core.errors import PersonaError
-from tests.training.readers.reading import Read, json_lines, write
+from tests.training.readers.reading import Read, json_lines, workbook, write
 
 HEADER = ["conversation", "speaker", "text"]
 ROWS = [
@@ -29,15 +28,6 @@ def as_csv(rows=(HEADER, *ROWS), **dialect):
     text = io.StringIO()
     csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
     return text.getvalue()
-
-
-def workbook(path, **sheets):
-    with xlsxwriter.Workbook(path) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    return path
 
 
 SAVED = {
