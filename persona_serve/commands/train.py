@@ -60,6 +60,7 @@ def train(
     early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
     from training.corpus.prepare import prepare
+    from training.corpus.report import warning_line
     from training.distributed import assemble
     from training.run import train_run
     from training.run_folder import check_is_run, corpus_store
@@ -68,6 +69,8 @@ def train(
     with assemble(early.training) as dist:
         with dist.leader_first():
             corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
+        for warning in corpus.warnings if dist.leads else ():
+            typer.echo(warning_line(warning), err=True)
         if dist.leads and not (base and base.base) and len(corpus.split("train")) < FEW_PAIRS:
             typer.echo(
                 "So few pairs are too little for this network. For English, use --init demo-character.",

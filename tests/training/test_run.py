@@ -91,6 +91,13 @@ def test_a_tiny_corpus_from_scratch_is_pointed_to_init(talk, trained_run, tmp_pa
     assert "--init demo-speaker" not in persona(*command, tmp_path / "tuned", "--init", trained_run).stderr
 
 
+def test_training_prints_what_is_suspicious_even_if_the_corpus_is_reused(tmp_path):
+    talk = write_talk(tmp_path / "talk.csv", {"Ada": "[nods]"}, conversations=20)
+    for run in ("first", "second"):
+        result = persona("train", talk, "--out", tmp_path / run, *TINY, "--epochs=1")
+        assert f"warning: {talk}: text in brackets is learned as speech" in result.stderr
+
+
 def test_a_finished_run_is_left_as_it_is(talk, trained_run):
     before = contents(trained_run)
     result = persona("train", talk, "--out", trained_run, *TINY, "--set=training.learning_rate=0.01")

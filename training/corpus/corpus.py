@@ -150,6 +150,7 @@ class Corpus:
             summary = json.loads((folder / SUMMARY).read_bytes())
             self.fingerprint: str = summary["fingerprint"]
             self.dropped: dict[str, int] = summary["dropped"]
+            self.warnings: list[str] = summary.get("warnings", [])
             self.personas = Personas.from_json(summary["personas"])
             self.tokenizer = load_tokenizer(folder, self.personas)
         except (OSError, ValueError, KeyError, RuntimeError) as error:

@@ -65,6 +65,7 @@ def prepare(
                     "fingerprint": fingerprint,
                     "personas": asdict(personas),
                     "dropped": pairing.dropped.counts,
+                    "warnings": pairing.warnings,
                 }
                 (stage / SUMMARY).write_text(json.dumps(summary))
     return Corpus(folder)

@@ -145,6 +145,8 @@ class ColumnFinder:
         fix = f"Name it with --{role}-column, or add a header row."
         if role == "text":
             fix = f"{BOTH_LAYOUTS} If it describes speakers, pass it with --speakers. It needs a header row."
+        if len(self.grid.sample) == 1 and NESTED in self.grid.sample[0]:
+            fix = "If the rows are in a list inside it, save that list alone."
         raise PersonaError(f"{self.source.path} has no {role} column. {self._listing()} {fix}")
 
     def _alpaca(self) -> list[int]:

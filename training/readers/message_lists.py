@@ -77,7 +77,19 @@ def _listed(record: Record, key: str) -> list[Record]:
             {name: values[at] for name, values in beside.items()} | {"content": text}
             for at, text in enumerate(items)
         ]
-    return _as_messages(items)
+    messages = _as_messages(items)
+    for name, value in messages[0].items():
+        is_group = (
+            plain(name) in USUAL["conversation"]
+            and value is not None
+            and any(other.get(name) not in (None, value) for other in messages)
+        )
+        is_reply = plain(name) in USUAL["response"] - {"target"} and isinstance(value, str)
+        if is_group or is_reply or (name in LISTS and isinstance(value, list)):
+            raise NoMessages(
+                f"{key!r} is not one conversation, since its items have {name!r}; save that list alone"
+            )
+    return messages
 
 
 def _as_messages(value: Any) -> list[Record]:

@@ -8,7 +8,7 @@ from typing import Any
 from model_core.errors import PersonaError
 from model_core.personas import DESCRIPTION, fold
 from training.readers.message_lists import LISTS, NoMessages, messages_of
-from training.readers.names import NONE, USUAL, ends_as, plain
+from training.readers.names import ANNOTATIONS, ENDINGS, NONE, USUAL, ends_as, plain, words_of
 from training.readers.records import (
     NotText,
     Record,
@@ -20,6 +20,7 @@ from training.readers.records import (
     with_folded_keys,
 )
 from training.readers.source import Attributes, Source, Turn
+from training.readers.values import take_turns
 
 TOOL_CALL = "tool call"
 INSTRUCTIONS = ("system", "developer")
@@ -55,6 +56,7 @@ def read_messages(source: Source) -> Iterator[Turn]:
 def _turns(source: Source, conversation: int, line: int, record: Record) -> Iterator[Turn]:
     if not (messages := messages_of(source, record)):
         source.drop("empty text", line)
+    _ask_about_speakers(source, messages)
     profile = _profile(record) if source.text_personas else ()
     instructions: list[str] = []
     for message in messages:
@@ -79,6 +81,22 @@ def _turns(source: Source, conversation: int, line: int, record: Record) -> Iter
                 speaker=name if fold(role) in ANSWERERS else name or role,
                 attributes=profile + turn.attributes + described,
                 learned=learned,
+            )
+
+
+def _ask_about_speakers(source: Source, messages: list[Record]) -> None:
+    """Messages may lack speakers, but must not lose them to a field with an unusual name."""
+    if source.settings.speaker_column or not messages or any(_role_and_name(source, messages[0])):
+        return
+    chosen = {fold(name) for name in (*source.settings.attributes, source.settings.text_column or "")}
+    for field in field_names(messages[0]):
+        if field in chosen or field in TEXTS or {*words_of(field)} & (ANNOTATIONS | ENDINGS["text"]):
+            continue
+        values = [value for message in messages if isinstance(value := field_of(message, field), str)]
+        if take_turns(values):
+            raise PersonaError(
+                f"In {source.path}, the field {field[:40]!r} may hold the speakers. "
+                f"Name it with --speaker-column, or give that flag `{NONE}`."
             )
 
 

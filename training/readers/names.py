@@ -33,16 +33,18 @@ USUAL = {
 }
 ENDINGS = {
     "text": USUAL["text"] | {"word", "speech", "body", "msg"},
-    "speaker": {*_PEOPLE, "sender", "responder", "persona", "npc", "who", "username", "nickname"},
+    "speaker": {*_PEOPLE, "sender", "responder", "persona", "npc", "who", "username", "nickname", "creator"},
     "conversation": set(_GROUPS),
-    "post": {"post", "prompt", "question", "query", "input", "instruction", "cue"},
+    "post": {"post", "prompt", "question", "query", "input", "instruction", "cue", "trigger"},
     "response": USUAL["response"] - {"target"},
 }
 """Last words that suggest a role, as in `Player Line`. They count where no column has a usual name."""
 SYSTEM = {"system", "systemprompt", "systemmessage"}
 LABELS = ("id", "name", "no", "number", "title")
 LISTENER = {"to", "target", "addressed", "receiving", "other", "parent"}
-HEADING = re.compile(r"\s*\w+([ .-]\w+){0,2}\s*")
+ANNOTATIONS = {"emotion", "mood", "sentiment", "condition", "act", "intent", "label", "type", "language"}
+"""Their values can look like names that take turns."""
+HEADING = re.compile(r"\s*\w{1,40}([ .-]\w{1,40}){0,2}\s*")
 
 
 @lru_cache(maxsize=1024)

@@ -10,13 +10,27 @@ import numpy as np
 from model_core.errors import PersonaError
 from training.readers.columns import BOTH_LAYOUTS, Columns, either
 from training.readers.grids import SAMPLE_ROWS, Grid
-from training.readers.names import ENDINGS, LISTENER, NONE, USUAL, ends_as, plain, words_of
+from training.readers.names import (
+    ANNOTATIONS,
+    ENDINGS,
+    LABELS,
+    LISTENER,
+    NONE,
+    USUAL,
+    ends_as,
+    plain,
+    words_of,
+)
 from training.readers.source import Source
 from training.readers.speech import named_speech
 from training.readers.times import Clock
 from training.readers.values import in_blocks, like_lists, like_names, like_speech, mostly, take_turns
 
 EMPTY_MARKERS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N")
+ASKERS = {"player", "human", "customer", "say", "ask"}
+TEMPLATE = re.compile(
+    r"### ?(Human|Instruction|Response|Assistant)|\[/?INST\]|<\|\w+\|>|<start_of_turn>|<bot>:"
+)
 POSITIONS = {"turn", "turnid", "turnno", "turnnumber", "turnindex", "order", "seq", "sequence", "position"}
 REPLY_IDS = {"replyto", "replytoid", "inreplyto", "inreplytoid", "parentid"}
 OUTER_PARTS = {"chapter", "act", "book", "volume", "quest", "level", "movie", "film", "file"}
@@ -35,10 +49,13 @@ class Questions:
             self._about_order()
         if self.columns.speaker is None and not self.settings.speaker_column and not names_in_text:
             self._about_speakers()
-        elif (at := self.columns.speaker) is not None and len(self.grid.values(at)) < len(
-            self.grid.sample
-        ) / 2:
-            self.source.warn(f"column {either(self.grid, [at])} names no speaker in most rows. Fill it down.")
+        elif self.columns.speaker is not None:
+            names = [name for name in self.grid.values(self.columns.speaker) if name not in EMPTY_MARKERS]
+            if len(names) <= len(self.grid.sample) / 2:
+                self.source.warn(
+                    f"column {either(self.grid, [self.columns.speaker])} is empty or NA in many rows. "
+                    "Fill in the names."
+                )
 
     def _stop(self, positions: list[int], finding: str) -> None:
         if positions:
@@ -73,7 +90,7 @@ class Questions:
 
     def _about_posts(self) -> None:
         if not self.settings.text_column:
-            posts = self._unused(lambda name, values: ends_as(name, "post") and like_speech(values))
+            posts = self._unused(lambda name, values: _names_a_post(name) and like_speech(values))
             self._stop(posts, f"may hold what each row answers. {BOTH_LAYOUTS}")
 
     def _about_conversations(self) -> None:
@@ -118,7 +135,7 @@ class Questions:
             words = {*words_of(name)}
             if words & ENDINGS["speaker"] and not words & LISTENER and like_names(values):
                 return True
-            return not self.columns.post and take_turns(values)
+            return not self.columns.post and not words & ANNOTATIONS and take_turns(values)
 
         self._stop(
             self._unused(likely),
@@ -157,6 +174,11 @@ class Questions:
         return check if outer else None
 
 
+def _names_a_post(name: str) -> bool:
+    words = words_of(name)
+    return ends_as(name, "post") or (bool(ASKERS & {*words}) and words[-1] not in LABELS)
+
+
 def _names_a_part(name: str, values: list[str]) -> bool:
     """Such as `chapter`. An `act` that changes back and forth is a dialogue act."""
     runs = sum(1 for _ in groupby(values))
@@ -164,7 +186,9 @@ def _names_a_part(name: str, values: list[str]) -> bool:
 
 
 def _holds_several_speeches(text: str) -> bool:
-    return sum(named_speech(line) is not None for line in text.splitlines()) > 1
+    return (
+        bool(TEMPLATE.search(text)) or sum(named_speech(line) is not None for line in text.splitlines()) > 1
+    )
 
 
 def _is_timed(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Tables with a row for each turn, or for each post and its response."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
 from unicodedata import normalize
@@ -19,6 +20,7 @@ from training.readers.values import mostly
 
 KeyedRow = tuple[Hashable, int, list[str] | None]
 """A row's conversation, line and cells."""
+STARRED = re.compile(r"\*[a-z][^*]*\*")
 
 
 def open_table(source: Source) -> Grid:
@@ -52,7 +54,7 @@ def _turns(source: Source, grid: Grid, columns: Columns, rows: Iterator[KeyedRow
             yield Turn(key, line, "", None)
             continue
         text: str | None = cells[columns.text]
-        if text and ("[" in text or "(" in text):
+        if text and ("[" in text or "(" in text or "*" in text):
             text = _spoken(source, text, line, alone_is_kept=bool(columns.post))
         if columns.post:
             post = " ".join([cells[at] for at in columns.post])
@@ -78,10 +80,11 @@ def _turns(source: Source, grid: Grid, columns: Columns, rows: Iterator[KeyedRow
 
 def _spoken(source: Source, text: str, line: int, alone_is_kept: bool) -> str | None:
     """Brackets in a cell may be speech, so by default only a turn that has nothing else is dropped."""
-    choice, bracketed = source.settings.directions, text.lstrip().startswith(("[", "("))
+    starred = STARRED.fullmatch(text.strip())
+    choice, bracketed = source.settings.directions, starred or text.lstrip().startswith(("[", "("))
     if choice == "keep" or not (choice or bracketed or "[" in text):
         return text
-    rest = without_directions(text) if choice or bracketed else text
+    rest = "" if starred else without_directions(text) if choice or bracketed else text
     if not rest.strip(" \n.") and any(map(str.isalpha, text)) and (choice or not alone_is_kept):
         source.drop("stage direction", line)
         return None

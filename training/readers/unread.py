@@ -30,6 +30,7 @@ BY_CONTENT = {
     r"^={2,} ?\w+ ?=*\s*$[\s\S]*^\s*(-> ?\w+\s*$|[*+] +\[)|^\s*-> ?(END|DONE)\s*$": BY_SUFFIX[".ink"],
     r"^:: \w[\s\S]*\[\[": BY_SUFFIX[".twee"],
     r"\A\s*<(!DOCTYPE html|html)": BY_SUFFIX[".html"],
+    r"^(\[?[\d:]{5,8}\]? <[^<>]+> .*\n){2}": ("an IRC log", CONVERT),
     r"\A\s*<\?xml": BY_SUFFIX[".xml"],
     r"\A\s*={20,}\s+Guild: ": ("a Discord export in plain text", "Export it again as JSON or CSV."),
     r"\A\s*(\[\s*)?\{\s*\"": ("JSON", "Rename it to end in .json or .jsonl."),

@@ -22,6 +22,8 @@ def like_names(values: list[str]) -> bool:
 
 def like_speech(values: list[str]) -> bool:
     """Sentences, as opposed to names, numbers, ids and labels."""
+    if len(set(values)) == len(values) and mostly(values, str.isalpha):
+        return True
     sentences = [value for value in values if _is_sentence(value)]
     return len(sentences) > len(values) / 4 and not (
         like_names(values) and len(set(values)) <= len(values) / 2

@@ -98,8 +98,10 @@ def test_a_doubtful_layout_asks_for_the_flag_that_settles_it(tmp_path, content, 
             "19 of 21 rows(?s:.*)no post or reply",
         ),
         (f"speaker,text\nA,a\n{'B' * 5000},b\n", "line 3: the speaker's name has 5,000 characters"),
+        ("text\n### Human: a### Assistant: b\n[INST] c [/INST] d\n", "a whole conversation in each cell"),
+        ("NPC,Player Says,Line\nIda,Is it far?,Very.\n", "'Player Says' may hold what each row answers"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_table_that_would_be_misread_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(PersonaError, match=message):
@@ -154,13 +156,14 @@ def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
     assert (read.pairs, read.who) == (TWO, [("Ida",)] * 2)
 
 
-def test_a_cell_that_is_only_a_direction_is_no_turn(tmp_path):
-    content = "speaker,text\nA,[low] a\nB,b (waves)\nA,[sighs]\nB,c\nA,:(\n"
+@pytest.mark.parametrize("direction", ["[sighs]", "(Sighs).", "*sighs*"])
+def test_a_cell_that_is_only_a_direction_is_no_turn(tmp_path, direction):
+    content = f"speaker,text\nA,[low] a\nB,b (waves)\nA,{direction}\nB,c\nA,:(\n"
     read = read_text(tmp_path, "a.csv", content)
     assert read.pairs == [("[low] a", "b (waves)"), ("c", ":(")]
     assert "--directions remove" in read.warnings
     assert read_text(tmp_path, "a.csv", content, directions="remove").pairs == [("a", "b"), ("c", ":(")]
-    assert ("[sighs]", "c") in read_text(tmp_path, "a.csv", content, directions="keep").pairs
+    assert (direction, "c") in read_text(tmp_path, "a.csv", content, directions="keep").pairs
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,7 @@ SUBTITLES = "1\n00:00:01,000 --> 00:00:02,000\nA: a\n\n2\n00:00:03,000 --> 00:00
         ("a.txt", SUBTITLES, "is subtitles"),
         ("a.txt", 'label start:\n    e "Hi: you"\n', "Ren'Py"),
         ("a.txt", "=== gate ===\nA: a\n* [Go]\n  B: b\n-> END\n", "Ink"),
+        ("a.log", "[10:00] <ann> bo: hi\n[10:01] <bo> ann: yes\n", "IRC log"),
         ("a.docx", b"PK\0\xff", "formatted document"),
         ("a.json", '[{"mapping": {}, "current_node": "a"}]', "ChatGPT export"),
         ("a.csv", "ID,Timestamp,Contents,Attachments\n1,2024-01-01,a,\n", "only your own side"),

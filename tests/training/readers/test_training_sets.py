@@ -99,6 +99,26 @@ def test_a_list_is_never_turned_into_text(tmp_path, record):
         read_records(tmp_path, [record] * 2)
 
 
+def test_a_field_that_takes_turns_gets_a_question_unless_it_is_an_annotation(tmp_path):
+    with pytest.raises(PersonaError, match=r"'by' may hold the speakers.*--speaker-column"):
+        read_records(tmp_path, [[{"by": who, "text": "a"} for who in "ABAB"]] * 2)
+    assert len(read_records(tmp_path, [[{"emotion": x, "text": "a"} for x in "ABAB"]] * 2).pairs) == 6
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        {"data": [{"question": "a", "answer": "b"}]},
+        {"conversations": [{"messages": [said("user", "a"), said("assistant", "b")]}] * 2},
+        {"turns": [{"text": "a", "response": "b"}] * 2},
+        {"lines": [{"scene": 1, "text": "a"}, {"scene": 2, "text": "b"}]},
+    ],
+)
+def test_a_list_of_records_inside_an_object_is_not_one_conversation(tmp_path, wrapped):
+    with pytest.raises(PersonaError, match="save that list alone"):
+        read_records(tmp_path, [wrapped])
+
+
 def test_a_message_of_weight_zero_is_only_context(tmp_path):
     messages = [
         said("user", "a"),

@@ -7,9 +7,11 @@ from training.readers.chats.timeline import DELETED, MEDIA, NOTICE, Message, cha
 from training.readers.source import Source, Turn
 from training.readers.times import CLOCK, DATE
 
-STAMP = rf"(?P<time>{DATE}\D{{1,16}}?{CLOCK}[^\d\]:-]{{0,16}}?)"
-STYLES = tuple(
-    re.compile(start + r"(?P<rest>.*)") for start in (rf"\[{STAMP}\]\s", rf"{STAMP}\s[-–]\s", rf"{STAMP}:\s")
+STAMP = rf"{DATE}\D{{1,16}}?{CLOCK}"
+STYLES = (
+    re.compile(rf"\[(?P<time>{STAMP}[^\d\]]{{0,16}})\]\s(?P<rest>.*)"),
+    re.compile(rf"(?P<time>{STAMP}[^\d:]{{0,16}}?)\s[-–]\s(?P<rest>.*)"),
+    re.compile(rf"(?P<time>{STAMP}(?i:\s[ap]\.?\s?m\.?)?):\s(?P<rest>.*)"),
 )
 """iOS, Android, and early iOS."""
 MARK = "\u200e"
