@@ -254,7 +254,7 @@ def test_slacks_markup_and_notices_are_not_speech(tmp_path):
             (2, "K", "ok"),
         ]
     )
-    chat[1]["subtype"] = "channel_join"
+    chat[1] |= {"subtype": "channel_join", "ts": "1.0"}
     channel = unpack(tmp_path, {"users.json": USERS, "general/2024-05-01.json": chat}) / "general"
     for path in (channel, channel / "2024-05-01.json"):
         assert Read(path).pairs == [("see this & ask @Kit in #ops", "ok")]
@@ -285,6 +285,11 @@ def test_a_chats_digest_covers_every_file_that_is_read(tmp_path, changed):
     before = source_digest(channel)
     write(tmp_path, changed, "[]")
     assert source_digest(channel) != before
+
+
+def test_a_time_that_a_spreadsheet_turned_into_a_number_is_refused(tmp_path):
+    with pytest.raises(PersonaError, match=r"line 3: '45413\.9' is not a date"):
+        read_text(tmp_path, "a.csv", DISCORD_CSV + "1,Kit,45413.9,Hello,,\n")
 
 
 def test_a_broken_zip_file_gets_a_message(tmp_path):

@@ -63,9 +63,17 @@ def chat_turns(source: Source, chats: Iterable[Iterable[Message]]) -> Iterator[T
     source.lone_turns_are_usual = True
     bursts: list[Burst] = []
     for chat in chats:
-        _gather(source, list(chat), bursts)
+        _gather(source, list(_without_notices(source, chat)), bursts)
     for burst in bursts:
         yield burst.turn._replace(text=" ".join(burst.texts) or None)
+
+
+def _without_notices(source: Source, messages: Iterable[Message]) -> Iterator[Message]:
+    for message in messages:
+        if message.unspoken == NOTICE:
+            source.drop(NOTICE, message.line)
+        else:
+            yield message
 
 
 def _gather(source: Source, messages: list[Message], bursts: list[Burst]) -> None:
@@ -73,9 +81,6 @@ def _gather(source: Source, messages: list[Message], bursts: list[Burst]) -> Non
     holding: dict[str, Burst] = {}  # each message
     threads = {message.thread for message in messages} - {""}
     for message, time in zip(messages, _times(source, messages), strict=True):
-        if message.unspoken == NOTICE:
-            source.drop(NOTICE, message.line)
-            continue
         last, root = latest.get(message.thread), holding.get(message.thread)
         if last and not root and time - last.time > 60 * source.settings.silence_minutes:
             last = None
