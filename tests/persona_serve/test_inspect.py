@@ -61,3 +61,13 @@ def test_only_speaker_lists_nobody_else(inspect):
     shown = inspect("--only-speaker", "Ada", "--json").stdout
     assert json.loads(shown)["speakers"] == {"Ada": 1}
     assert "Zo" not in shown
+
+
+def test_a_backbones_samples_have_their_profile_and_description(inspect, tmp_path):
+    (tmp_path / "cast.csv").write_text("speaker,trade,Description\nAda,cook,Always tired.\n")
+    flags = "--model", "character", "--speakers", "cast.csv"
+    summary = json.loads(inspect(*flags, "--json").stdout)
+    assert summary["attributes"] == {"trade": {"cook": 1}}
+    described = {"speaker": "Ada", "profile": {"trade": "cook"}, "description": "Always tired."}
+    assert described | {"addressee": "Zoë", "post": "One", "reply": "Three"} in summary["samples"]
+    assert "  (Always tired.)\n  Zoë: One\n" in inspect(*flags).stdout

@@ -41,8 +41,10 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
     for sample in summary["samples"]:
         replier = sample.get("speaker") or ", ".join(sample.get("profile", {}).values()) or "reply"
         yield ""
+        if "description" in sample:
+            yield f"  ({_shortened(sample['description'])})"
         yield f"  {sample.get('addressee', 'post')}: {_shortened(sample['post'])}"
-        yield f"  {replier}: {_shortened(sample['reply'])}"
+        yield f"  {_shortened(replier)}: {_shortened(sample['reply'])}"
 
 
 def _listing(counts: Mapping[str, int]) -> str:

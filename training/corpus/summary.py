@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from model_core.personas import FIELDS, OTHER, Choices
+from model_core.personas import DESCRIPTION, OTHER, Choices, fold
 from training.corpus.casting import tally
 from training.corpus.choices import by_commonest_spelling
 from training.corpus.corpus import SPLITS
@@ -33,7 +33,7 @@ def summarise(pairing: Pairing, settings: DataSettings, samples: int) -> dict[st
         "pairs": len(replies),
         "splits": {name: len(pairs) for name, pairs in splits.items()},
         "speakers": counts["speaker"] if personas.speakers.labels else _all_speakers(pairing),
-        "attributes": {key: counts[key] for key in personas.attributes},
+        "attributes": {key: counts[key] for key in personas.attributes} or _free_attributes(pairing),
         "not_given": {key: len(replies) - sum(labels.values()) for key, labels in counts.items()},
         "folded": {
             key: sum(label == OTHER for label in values.aliases.values()) for key, values in places.items()
@@ -61,6 +61,17 @@ def _all_speakers(pairing: Pairing) -> dict[str, int]:
     )
 
 
+def _free_attributes(pairing: Pairing) -> dict[str, dict[str, int]]:
+    """The values that a backbone is given as text."""
+    columns = pairing.cast.attributes if pairing.personas.kind == "character" else {}
+    voices = pairing.transcript.voice[pairing.replies]
+    return {
+        key: dict(tally(values, voices).most_common())
+        for key, values in columns.items()
+        if fold(key) != DESCRIPTION
+    }
+
+
 def _spread(lengths: Ints) -> dict[str, int]:
     return dict(
         zip(("median", "p95", "longest"), map(int, np.percentile(lengths, [50, 95, 100])), strict=True)
@@ -75,9 +86,9 @@ def _samples(pairing: Pairing, count: int, seed: int) -> list[dict[str, Any]]:
     replies = pairing.replies[chosen]
     texts = pairing.transcript.texts(np.concatenate([pairing.parents[replies], replies]))
     return [
-        {**_persona(pairing, row), "post": post, "reply": reply}
-        for row, post, reply in zip(
-            pairing.persona[chosen].tolist(), texts, texts[len(chosen) :], strict=False
+        {**_persona(pairing, row), **_character(pairing, turn), "post": post, "reply": reply}
+        for row, turn, post, reply in zip(
+            pairing.persona[chosen].tolist(), replies.tolist(), texts, texts[len(chosen) :], strict=False
         )
     ]
 
@@ -88,5 +99,14 @@ def _persona(pairing: Pairing, row: list[int]) -> dict[str, Any]:
     if personas.kind == "profile":
         values = zip(personas.attributes.items(), row, strict=True)
         return {"profile": {key: choices.labels[number - 1] for (key, choices), number in values if number}}
-    roles = zip(FIELDS[personas.kind], row, strict=True)
+    roles = zip(personas.places, row, strict=True)
     return {role: personas.speakers.labels[number - 1] for role, number in roles if number}
+
+
+def _character(pairing: Pairing, turn: int) -> dict[str, Any]:
+    """What a backbone is told of a turn's speaker, as the fields of a request."""
+    columns = pairing.cast.attributes if pairing.personas.kind == "character" else {}
+    voice = pairing.transcript.voice[turn]
+    profile = {key: values[voice] for key, values in columns.items() if values[voice]}
+    described = {fold(key): profile.pop(key) for key in list(profile) if fold(key) == DESCRIPTION}
+    return ({"profile": profile} if profile else {}) | described
