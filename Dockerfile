@@ -6,7 +6,8 @@ COPY . /source
 RUN pip wheel --no-deps --wheel-dir /wheels /source
 
 FROM ${PYTHON} AS base
-RUN useradd --uid 1000 persona
+RUN useradd --uid 1000 persona && mkdir -m 1777 /downloads
+ENV HF_HOME=/downloads
 # With HOME and USER set, the images also run as a user that /etc/passwd does not list.
 ENV HOME=/tmp USER=persona PYTHONUNBUFFERED=1 \
     PIP_CACHE_DIR=/var/cache/pip PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
@@ -25,7 +26,7 @@ FROM base AS server
 # The container's own loopback is out of reach. Whoever publishes the port decides who may connect.
 ENV PERSONA_HOST=0.0.0.0 PERSONA_PORT=8000
 EXPOSE 8000
-HEALTHCHECK --interval=5s --timeout=5s --start-period=120s CMD ["python", "-S", "-c", \
+HEALTHCHECK --interval=5s --timeout=5s --start-period=600s CMD ["python", "-S", "-c", \
     "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['PERSONA_PORT'])); c.request('GET', '/readyz'); sys.exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["persona"]
 CMD ["serve"]

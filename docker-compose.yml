@@ -22,6 +22,7 @@ x-job: &job
   command: [--help]
   stop_grace_period: 2m  # training saves a checkpoint first
   volumes:  # Docker would create a missing folder as root, and the job could not write to it
+    - downloads:/downloads
     - {type: bind, source: ./data, target: /job/data, read_only: true, bind: {create_host_path: false}}
     - {type: bind, source: ./runs, target: /job/runs, bind: {create_host_path: false}}
     - {type: bind, source: ./bundles, target: /job/bundles, bind: {create_host_path: false}}
@@ -43,8 +44,13 @@ services:
     build: {context: ., target: cpu}
     user: ${RUN_AS:-1000:1000}
     init: true
-    entrypoint: [sh, -c, "exec persona serve /bundles/*/"]
+    # Without BUNDLES, demo-character joins the small demos, unless its download fails.
+    entrypoint:
+      - sh
+      - -c
+      - exec persona serve /bundles/*/ $$([ -z "${BUNDLES:+own}" ] && persona download && echo demo-character)
     volumes:
+      - downloads:/downloads
       - type: bind
         source: ${BUNDLES:-./persona_serve/demos}
         target: /bundles
@@ -80,3 +86,6 @@ services:
   export:
     <<: *job
     entrypoint: [persona, export]
+
+volumes:
+  downloads:

@@ -1,4 +1,4 @@
-"""Every CUDA check and timing. It needs torch, onnx, safetensors and sentencepiece, and no web package.
+"""Every CUDA check and timing. It needs torch and the packages of `model_core`, but no web package.
 
 python -m benchmarks.cuda [RUN]
 
@@ -90,7 +90,6 @@ def main():
     if options.device == "cuda" and not torch.cuda.is_available():
         sys.exit("torch sees no GPU.")
     torch.manual_seed(0)
-    torch.backends.cudnn.allow_tf32 = False  # so that the eager row is the fp32 reference
     network = load_network(options.run) if options.run else random_network()
     reference, tasks, failed = reference_of(network), make_tasks(network.spec, options.batch, 99), False
     print(torch.cuda.get_device_name() if options.device == "cuda" else "CPU", "torch", torch.__version__)

@@ -10,6 +10,8 @@ from model_core.runtime.runtime import Runtime, State
 
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.05, "int8": 0.15}
 """The most that a pair's log-probabilities may differ on average over its tokens, in nats."""
+DEEP_INT8 = 0.3
+"""For a backbone, whose rounding errors add up over dozens of layers. A wrong graph is off by over 1."""
 PAIRS = 11
 
 
@@ -31,10 +33,13 @@ class Reference:
         """The worst pair's difference. Raises if it is beyond the tolerance."""
         backend = runtime.backend
         worst = float(np.max(list(self._differences(runtime))))
-        if not worst <= TOLERANCES[backend.precision]:
+        limit = (
+            DEEP_INT8 if runtime.spec.base and backend.precision == "int8" else TOLERANCES[backend.precision]
+        )
+        if not worst <= limit:
             raise PersonaError(
                 f"The {backend.name} {backend.precision} graphs disagree with the checkpoint by {worst:.3g} "
-                f"nats a token (the limit is {TOLERANCES[backend.precision]}), so no bundle was written."
+                f"nats a token (the limit is {limit}), so no bundle was written."
             )
         return worst
 

@@ -11,6 +11,8 @@ from model_core.decoding.strategies import Task
 
 SURE = math.log(0.5)
 """A model is sure of what it finds more likely than not."""
+NO_CHOICE = math.log(0.95)
+"""Where a token is this likely, the others are slips of the pen."""
 
 
 class Fault(Enum):
@@ -43,9 +45,10 @@ def _loop(repeat: Repeat, log_probs: tuple[float, ...]) -> Fault | None:
 
 
 def doomed_start(before: Draft, fault: Fault, chance: float) -> tuple[int, ...] | None:
-    """The start of a draft that made a fault more likely than not, given the fault's chance at this step.
+    """The start of a draft that search gives up, given a fault's chance at this step.
 
-    Search gives that start up. Refusing only the last token would make it spell the same word another way.
+    Refusing only the last token would make it spell the same word another way. So it goes back to the
+    word's start, if that was bound for the fault, and on to the last real choice.
     An endless loop costs only its last word or character, since all of it may be sure.
     """
     length, least = len(before.tokens), 1
@@ -53,6 +56,10 @@ def doomed_start(before: Draft, fault: Fault, chance: float) -> tuple[int, ...] 
         least += before.begun[-1] if before.partial else max(0, length - len(before.pending))
     if (odds := math.log(max(chance, 1e-30))) < SURE or length < least:
         return None
-    while length > least and (odds := odds + before.log_probs[length - 1]) >= SURE:
+    word_start = before.begun[-1] if before.begun else 0
+    while length > least:
+        odds += (log_prob := before.log_probs[length - 1])
+        if log_prob < NO_CHOICE and (length <= word_start + 1 or odds < SURE):
+            break
         length -= 1
     return before.tokens[:length]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from model_core.backbone.runtime import OUTPUTS, Inputs
 from model_core.network.llama import Llama, attention
-from model_core.torch_runtime.devices import DTYPES, inference, on_device
+from model_core.torch_runtime.devices import DTYPES, inference, on_device, place
 
 
 class StepGraph(nn.Module):
@@ -31,8 +31,8 @@ class StepGraph(nn.Module):
                 part.reshape(rows, n, own, size).transpose(1, 2)
                 for part, own in zip(parts, heads, strict=True)
             )
-            for place, part in enumerate(new, 2 * layer):
-                caches[place] = write(caches[place], slots, part)
+            for number, part in enumerate(new, 2 * layer):
+                caches[number] = write(caches[number], slots, part)
             return attention(queries, caches[2 * layer], caches[2 * layer + 1], bias).transpose(1, 2)
 
         states = self.llama.states(tokens, rotation[0], rotation[1], attend)
@@ -75,7 +75,7 @@ class _ScatterND(torch.autograd.Function):
 class TorchBackend:
     def __init__(self, name: str, graph: nn.Module, device: str, precision: str) -> None:
         self.name, self.device, self.precision = name, device, precision
-        self._graph = graph.to(device, DTYPES[precision])
+        self._graph = place(graph, device, precision)
 
     def zeros(self, shape: Sequence[int]) -> Tensor:
         return torch.zeros(shape, dtype=DTYPES[self.precision], device=self.device)

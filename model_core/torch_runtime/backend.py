@@ -14,7 +14,7 @@ from model_core.runtime.runtime import Runtime
 from model_core.runtime.signatures import GRAPHS
 from model_core.torch_runtime import backbone
 from model_core.torch_runtime.capture import CapturedStep
-from model_core.torch_runtime.devices import DTYPES, inference, on_device
+from model_core.torch_runtime.devices import inference, on_device, place
 from model_core.torch_runtime.graphs import Graphs
 
 
@@ -23,7 +23,7 @@ class TorchBackend:
         self, name: str, graphs: nn.Module, device: str, precision: str, capture: bool = False
     ) -> None:
         self.name, self.device, self.precision = name, device, precision
-        graphs.to(device, DTYPES[precision])
+        place(graphs, device, precision)
         self._graphs = {graph: getattr(graphs, graph) for graph in GRAPHS}
         if capture:
             self._graphs["step"] = CapturedStep(self._graphs["step"])

@@ -35,7 +35,7 @@ def test_liangs_recipe_follows_the_protocol_and_resumes(tmp_path):
     lines = [f"{'0' * (n < 50)}11,{['ann', 'bob'][n // 2 % 2]},Hi {word}!" for n, word in enumerate(words)]
     for name in liang.SERIES:
         (tmp_path / name).write_text("\n".join(["episodes,speakers,dialogue", *lines]))
-    options = Namespace(data=tmp_path, out=tmp_path / "out", set=TINY)
+    options = Namespace(backbone=None, data=tmp_path, out=tmp_path / "out", set=TINY)
     text = liang.recipe(options)
     assert [text.count(f"| {name} |") for name in liang.ROWS] == [2, 3, 2, 3, 2, 2]
     corpus = corpus_of(tmp_path / "out" / "speaker")

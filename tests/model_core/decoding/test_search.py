@@ -108,9 +108,9 @@ class TestEveryStrategy:
         assert find(recites("DaRns", "DaRn"), replace(strategy, width=1), ["darn"])[0].text == "DaRns"
 
     def test_does_not_stop_on_a_blocked_word_at_the_length_limit(self, strategy):
-        assert "darn" not in [
-            h.text for h in find(recites("darning", "dart"), strategy, ["darn"], max_length=4)
-        ]
+        found = [h.text for h in find(recites("a darning", "a boat"), strategy, ["darn"], max_length=6)]
+        assert found[0] == "a boat"
+        assert "a darn" not in found
 
 
 def test_search_looks_further_when_all_the_likeliest_tokens_are_banned():
