@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from io import TextIOWrapper
 from itertools import cycle
@@ -15,13 +15,18 @@ from rich.table import Table
 from rich.text import Text
 
 from model_core.errors import RequestError, valid_ones
+from model_core.personas import DESCRIPTION, fold
 from model_core.request import ExplainedToken
 from persona_serve.chat.conversation import Conversation, Exchange
 
 COLOURS = ("blue", "yellow", "green", "magenta", "cyan", "red")
 HELP = """\
 /set NAME=VALUE    set a persona or a request field, such as n=3 or explain=true; NAME= clears it
+/set profile.KEY=VALUE, /set description=TEXT
+                   describe a character model's persona, with any keys
 /compare [NAME]    answer the last message as each speaker or attribute value; NAME=A,B picks some
+/compare profile.KEY=A,B
+                   the same for a character; put a value that holds a comma in double quotes
 /personas          show the model, its personas and what is set
 /curl              show the last request as a command for `persona serve`
 /new               forget the conversation
@@ -68,8 +73,8 @@ class Terminal:
 
     def _compare(self, argument: str) -> None:
         table = Table.grid(padding=(0, 2))
-        for exchange in self._chat.compare(argument):
-            table.add_row(_persona(exchange.request), self._response(exchange), _facts(exchange))
+        for value, exchange in self._chat.compare(argument).items():
+            table.add_row(_plain(value or "not given", "bold"), self._response(exchange), _facts(exchange))
         self._out.print(table, soft_wrap=False)
 
     def _show_personas(self) -> None:
@@ -80,6 +85,10 @@ class Terminal:
         )
         for (name, values), colour in zip(self._chat.choices().items(), cycle(COLOURS)):
             self._out.print(" ", _plain(name, colour) + _plain(f": {', '.join(values)}"))
+        for speaker, stored in engine.spec.personas.profiles.items():
+            self._out.print(_plain(f"  {speaker}: {json.dumps(stored, ensure_ascii=False)}"))
+        if engine.spec.personas.kind == "character":
+            self._out.print("  Any profile: /set profile.name=Maren, /set description=I keep a lighthouse.")
         if self._chat.fields:
             self._out.print(_plain(f"  set: {json.dumps(self._chat.fields, ensure_ascii=False)}", "dim"))
 
@@ -92,7 +101,8 @@ class Terminal:
     def _response(self, exchange: Exchange) -> Text:
         if not exchange.reply.explain:
             return _plain(exchange.reply.response)
-        return Text.assemble(*(_plain(token.text, _style(token)) for token in exchange.reply.explain))
+        given = set(map(fold, exchange.request.get("profile", ())))
+        return Text.assemble(*(_plain(token.text, _style(token, given)) for token in exchange.reply.explain))
 
 
 def _lines() -> Iterator[str]:
@@ -114,20 +124,27 @@ def _plain(text: str, style: str = "") -> Text:
 
 
 def _persona(request: Mapping[str, Any]) -> Text:
-    values: Sequence[str] = list(request.get("profile", {}).values())
-    name = ", ".join(values) or request.get("speaker", "no persona")
+    profile: Mapping[str, str] = request.get("profile", {})
+    named = next((value for key, value in profile.items() if fold(key) == "name"), request.get("speaker"))
+    name = named or ", ".join(profile.values()) or ("character" if DESCRIPTION in request else "no persona")
     return _plain(f"{name} to {request['addressee']}" if "addressee" in request else name, "bold")
 
 
 def _facts(exchange: Exchange) -> Text:
-    seed = f", seed {exchange.reply.seed}" if "seed" in exchange.request else ""
-    cut = ", input cut to fit the model" if exchange.reply.truncated else ""
-    return Text(f"({exchange.seconds * 1000:.0f} ms{seed}{cut})", "dim")
+    reply = exchange.reply
+    facts = {
+        f"{exchange.seconds * 1000:.0f} ms": True,
+        f"seed {reply.seed}": "seed" in exchange.request,
+        "cut off": any(c.text == reply.response and c.finish_reason == "length" for c in reply.candidates),
+        "input cut to fit the model": reply.truncated,
+    }
+    return Text(f"({', '.join(fact for fact, holds in facts.items() if holds)})", "dim")
 
 
-def _style(token: ExplainedToken) -> str:
-    """The colour of the heaviest attribute, underlined where the gate favours the persona."""
-    weights = zip((token.attributes or {}).values(), cycle(COLOURS))
+def _style(token: ExplainedToken, given: Collection[str]) -> str:
+    """The colour of the heaviest attribute that was given, underlined where the gate favours the persona."""
+    coloured = zip((token.attributes or {}).items(), cycle(COLOURS))
+    weights = [(weight, colour) for (name, weight), colour in coloured if fold(name) in given]
     colour = max(weights, key=lambda pair: pair[0], default=(0.0, "default"))[1]
     return f"{colour} underline" if token.gate is not None and token.gate < 0.5 else colour
 

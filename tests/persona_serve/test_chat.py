@@ -25,8 +25,8 @@ def responder(profile_bundle, speaker_bundle):
 def chat(profile_bundle, speaker_bundle):
     """The output for these input lines, without the opening lines."""
 
-    def chat(*lines, options=(), env=None):
-        arguments = ["chat", str(profile_bundle), str(speaker_bundle), *options]
+    def chat(*lines, options=(), env=None, bundles=(profile_bundle, speaker_bundle)):
+        arguments = ["chat", *map(str, bundles), *options]
         typed = "\n".join(lines).encode(errors="surrogateescape")
         result = CliRunner().invoke(app, arguments, typed, env=env, catch_exceptions=False)
         assert result.exit_code == 0
@@ -98,12 +98,15 @@ def test_the_copied_request_repeats_a_sampled_reply(chat, responder):
     assert f"seed {request['seed']}" in shown
 
 
-def test_explain_colours_each_token_by_its_heaviest_attribute(chat, responder):
-    (line,) = chat("/set explain=true", BOAT, env={"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None})
+@pytest.mark.parametrize("profile", [{"mood": "sad", "place": "south"}, {"mood": "sad"}, {"place": "south"}])
+def test_explain_colours_each_token_by_its_heaviest_given_attribute(chat, responder, profile):
+    options = [f"--profile={key}={value}" for key, value in profile.items()]
+    env = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": None}
+    (line,) = chat("/set explain=true", BOAT, options=options, env=env)
     codes = {"mood": "34", "place": "33"}
     assert COLOURS[:2] == ("blue", "yellow")
-    tokens = responder.respond(BOAT, explain=True).explain
-    expected = [(codes[max(token.attributes, key=token.attributes.get)], token.text) for token in tokens]
+    tokens = responder.respond(BOAT, profile=profile, explain=True).explain
+    expected = [(codes[max(profile, key=token.attributes.get)], token.text) for token in tokens]
     assert re.findall(r"\x1b\[(?:4;)?(3\d)m([^\x1b]*)", line) == expected
 
 
@@ -130,6 +133,51 @@ def test_a_mistake_gets_a_message_and_changes_nothing(chat, line, message):
     assert message in error
     assert error.isprintable()
     assert copied(curl) == {"model": "toy-profile", "post": SOUP}
+
+
+def test_a_character_takes_any_keys_and_a_description(chat, profile_bundle, character_bundle):
+    options = ["--profile", "name=Brom", "--profile", "home_town=Oslo", "--description", "42"]
+    changes = [
+        "/set profile.Home town=",
+        "/set profile.seed=a=b",
+        "/set profile.mood=sad",
+        "/set max_length=2",
+    ]
+    shown, curl = chat(*changes, SOUP, "/curl", options=options, bundles=[profile_bundle, character_bundle])
+    assert shown.startswith("Brom> ")
+    assert shown.endswith("ms, cut off)")
+    assert copied(curl) == {
+        "model": "toy-character",
+        "post": SOUP,
+        "description": "42",
+        "profile": {"name": "Brom", "seed": "a=b", "mood": "sad"},
+        "max_length": 2,
+    }
+
+
+def test_a_mistyped_field_does_not_become_a_profile_key(chat, character_bundle):
+    error, _, unlisted, curl = chat(
+        "/set temprature=2", SOUP, "/compare profile.job", "/curl", bundles=[character_bundle]
+    )
+    assert all(hint in error for hint in ("Did you mean temperature", "profile.temprature=VALUE"))
+    assert "List the values" in unlisted
+    assert "profile" not in copied(curl)
+
+
+@pytest.mark.parametrize(
+    ("argument", "personas"),
+    [
+        ("", {name: {"speaker": name} for name in ("Ada", "Bo")}),
+        ("profile.job=cook, spy", {job: {"profile": {"job": job}} for job in ("cook", "spy")}),
+        ('description="Old, wise",Shy', {text: {"description": text} for text in ("Old, wise", "Shy")}),
+    ],
+)
+def test_characters_are_compared_by_speaker_key_or_description(chat, character_bundle, argument, personas):
+    rows = chat("/set max_length=4", SOUP, f"/compare {argument}", bundles=[character_bundle])[1:]
+    respond = Responder(character_bundle).respond
+    for row, (label, fields) in zip(rows, personas.items(), strict=True):
+        assert row.startswith(label)
+        assert respond(SOUP, max_length=4, **fields).response in row
 
 
 def test_a_bad_option_stops_the_command(chat):
