@@ -7,7 +7,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse
 
 FOLDER = Path(__file__).parent / "playground"
-TYPES = {"index.html": "text/html", "playground.js": "text/javascript", "playground.css": "text/css"}
+TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
+FILES = {file.name: file for file in FOLDER.iterdir() if file.suffix in TYPES}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -20,9 +21,9 @@ HEADERS = {
 def add_routes(app: FastAPI) -> None:
     @app.get("/playground/{name}", include_in_schema=False)
     async def file(name: str) -> FileResponse:
-        if name not in TYPES:
+        if name not in FILES:
             raise HTTPException(404)
-        return FileResponse(FOLDER / name, media_type=TYPES[name], headers=HEADERS)
+        return FileResponse(FILES[name], media_type=TYPES[FILES[name].suffix], headers=HEADERS)
 
     @app.get("/", include_in_schema=False)
     async def index() -> FileResponse:

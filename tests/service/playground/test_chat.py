@@ -1,85 +1,14 @@
-"""The page in a real Chromium, against real servers."""
+"""Posts, replies and their details."""
 
 import json
 import shlex
-import shutil
-import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.processes import Service, environment, require_program
+from tests.service.playground.actions import BOAT, MODELS, SOUP, choose_model, run_copied_command, say
 
-SOUP, BOAT = "How is the soup?", "Did you see the boat?"
-KEY = "sésame-1234"
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = require_program(next(filter(shutil.which, BROWSERS), BROWSERS[0]))
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture(scope="module")
-def service(speaker_bundle, profile_bundle, tmp_path_factory):
-    with Service([speaker_bundle, profile_bundle], tmp_path_factory.mktemp("playground")) as service:
-        yield service
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. The test fails on a script error, a breach of the CSP or a request to another host."""
-    pages, faults = [], []
-
-    def visit(url, **options):
-        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
-        pages.append(page)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.goto(url)
-        return page
-
-    yield visit
-    for page in pages:
-        page.close()
-    assert not faults
-
-
-@pytest.fixture
-def page(visit, service):
-    page = visit(service.url)
-    expect(page.get_by_label("Message")).to_be_focused()
-    return page
-
-
-def say(page, post):
-    """Send a post and wait for its replies. Returns the first request's body."""
-    before = page.locator(".exchange:has(.reply)").count()
-    page.get_by_label("Message").fill(post)
-    with page.expect_request("**/respond") as sent:
-        page.keyboard.press("Enter")
-    expect(page.locator(".exchange:has(.reply)")).to_have_count(before + 1)
-    return sent.value.post_data_json
-
-
-def choose_model(page, name):
-    page.get_by_label("Model", exact=True).select_option(name)
-
-
-def run_copied_command(page, folder, **settings):
-    page.get_by_role("button", name="Copy as curl").last.click()
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    command = page.evaluate("navigator.clipboard.readText()")
-    require_program("curl")
-    env = environment(**settings) | {"no_proxy": "*"}
-    ran = subprocess.run(["sh", "-c", command], cwd=folder, env=env, capture_output=True, check=True)
-    return command, json.loads(ran.stdout)
 
 
 def test_a_chat_sends_the_persona_and_the_turns_that_the_model_reads(page, service):
@@ -142,26 +71,6 @@ def test_only_fields_that_apply_are_sent(page, model, always, in_beam_search):
     assert set(say(page, SOUP)) == always | {"beam_size"} | in_beam_search
 
 
-def test_a_model_without_personas_offers_none(page, service):
-    listed = service.client.get("/models").json()["models"][0] | {"kind": "seq2seq", "speakers": []}
-    page.route("**/models", lambda route: route.fulfill(json={"models": [listed]}))
-    page.reload()
-    assert set(say(page, SOUP)) == {"model", "post", "n"}
-    expect(page.get_by_text("Add a persona")).to_be_hidden()
-
-
-def test_each_token_takes_the_colour_of_its_heaviest_attribute(page, service):
-    choose_model(page, "toy-profile")
-    page.get_by_label("place").select_option("south")
-    reply = service.respond(**say(page, BOAT))
-    colours = "tokens => tokens.map(token => getComputedStyle(token).borderBottomColor)"
-    legend = dict(zip(("mood", "place"), page.locator("#legend .token").evaluate_all(colours), strict=True))
-    heaviest = [max(token["attributes"], key=token["attributes"].get) for token in reply["explain"]]
-    assert legend["mood"] != legend["place"]
-    assert page.locator(".text .token").evaluate_all(colours) == [legend[name] for name in heaviest]
-    assert page.locator(".text").text_content() == reply["response"]
-
-
 def test_markup_from_the_user_or_the_model_stays_text(page):
     def with_markup(route):
         reply = route.fetch().json()
@@ -194,18 +103,6 @@ def test_without_a_clipboard_the_command_is_selected(page):
     assert page.evaluate("getSelection().toString()").startswith("curl ")
 
 
-def test_a_refused_post_shows_the_reason_and_returns_to_the_box(page):
-    page.get_by_text("Decoding").click()
-    page.get_by_label("Beam size").fill("99")
-    page.get_by_label("Message").fill(SOUP)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("beam_size")
-    expect(page.get_by_label("Message")).to_have_value(SOUP)
-    page.get_by_label("Beam size").clear()
-    assert "history" not in say(page, SOUP)
-    expect(page.locator("#error")).to_be_empty()
-
-
 def test_a_reply_that_arrives_after_a_new_chat_began_is_discarded(page):
     held = []
     page.route("**/respond", lambda route: held.append(route), times=1)
@@ -218,31 +115,9 @@ def test_a_reply_that_arrives_after_a_new_chat_began_is_discarded(page):
     expect(page.locator(".reply")).to_have_count(1)
 
 
-def test_the_key_is_asked_for_used_and_never_copied(visit, speaker_bundle, tmp_path):
-    service = Service([speaker_bundle], tmp_path, api_key=KEY)
-    service.start()
-    try:
-        page = visit(service.url)
-        for key, message in (("wrong", "needs its API key"), (KEY, "refused that key")):
-            expect(page.get_by_role("alert")).to_contain_text(message)
-            page.keyboard.type(key)
-            page.keyboard.press("Enter")
-        expect(page.get_by_label("Message")).to_be_focused()
-        page.reload()
-        say(page, SOUP)
-        command, reply = run_copied_command(page, tmp_path, api_key=KEY)
-        assert KEY not in command + page.content() + page.url
-        expect(page.locator(".text")).to_have_text(reply["response"])
-    finally:
-        service.stop()
-    page.get_by_label("Message").fill(SOUP)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("did not answer")
-
-
 def test_the_keyboard_alone_compares_personas_and_opens_details(page):
     def tab_to(target):
-        for _ in range(30):
+        for _ in range(40):
             if target.evaluate("element => element === document.activeElement"):
                 return
             page.keyboard.press("Tab")
@@ -259,13 +134,58 @@ def test_the_keyboard_alone_compares_personas_and_opens_details(page):
     expect(page.locator("pre").first).to_be_visible()
 
 
-def test_nothing_is_wider_than_a_small_phone(visit, service):
-    page = visit(service.url, viewport={"width": 320, "height": 600}, is_mobile=True, has_touch=True)
-    page.get_by_text("Model and personas").tap()
+def test_a_model_without_personas_offers_none(page):
+    choose_model(page, "toy-plain")
+    assert set(say(page, SOUP)) == {"model", "post", "n"}
+    expect(page.get_by_text("Add a persona")).to_be_hidden()
+
+
+def test_each_token_takes_the_colour_of_the_heaviest_attribute_that_is_given(page, service):
+    def colours(selector):
+        return page.locator(selector).evaluate_all(
+            "all => all.map(e => getComputedStyle(e).borderBottomColor)"
+        )
+
     choose_model(page, "toy-profile")
-    page.get_by_role("button", name="Add a persona").tap()
-    say(page, "soup" * 100)
-    page.get_by_text("Details").first.tap()
-    widest = "Math.max(...[...document.querySelectorAll('*')].map(e => e.getBoundingClientRect().right))"
-    assert page.evaluate(widest) <= 320
-    expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
+    legend = dict(zip(("mood", "place"), colours("#legend .token"), strict=True))
+    assert legend["mood"] != legend["place"]
+    for profile in ({"mood": "sad", "place": "south"}, {"mood": "sad"}, {"place": "south"}):
+        page.get_by_role("button", name="New chat").click()
+        for name in legend:
+            page.get_by_label(name).select_option(profile.get(name, ""))
+        reply = service.respond(**say(page, BOAT))
+        heaviest = [max(profile, key=token["attributes"].get) for token in reply["explain"]]
+        assert colours(".text .token") == [legend[name] for name in heaviest]
+        assert page.locator(".text").text_content() == reply["response"]
+
+
+def test_details_mark_the_picked_reply_and_a_cut_off_one_is_marked_outside_them(page, service):
+    page.get_by_text("Decoding").click()
+    for label, value in {"Candidates": "1", "Pick": "2", "Min tokens": "2", "Max tokens": "2"}.items():
+        page.get_by_label(label).fill(value)
+    for model in MODELS:
+        choose_model(page, model)
+        reply = service.respond(**say(page, SOUP))
+        assert reply["response"] == reply["candidates"][1]["text"]
+        assert page.locator(".tag").all_inner_texts() == ["cut off"] * is_cut_off(reply["candidates"][1])
+        page.get_by_text("Details").click()
+        expect(page.locator("tr[aria-current]")).to_contain_text(f"{reply['response']} (the reply")
+    choose_model(page, "toy-speaker")
+    expect(page.locator(".tag")).to_have_text("cut off")
+
+
+def is_cut_off(candidate):
+    return candidate["finish_reason"] == "length"
+
+
+def test_shift_enter_and_a_paste_break_the_line_and_only_the_message_box_sends(page):
+    page.get_by_label("Message").fill("one")
+    page.keyboard.press("Shift+Enter")
+    page.evaluate("navigator.clipboard.writeText('two\\nthree')")
+    page.keyboard.press("ControlOrMeta+v")
+    page.get_by_text("Decoding").click()
+    page.get_by_label("Beam size").press("Enter")
+    expect(page.get_by_label("Message")).to_have_value("one\ntwo\nthree")
+    with page.expect_request("**/respond") as sent:
+        page.get_by_label("Message").press("Enter")
+    assert sent.value.post_data_json["post"] == page.locator(".post").inner_text() == "one\ntwo\nthree"
