@@ -12,10 +12,12 @@ class MissingFile(PersonaError):
 
 def download(model: str, file: str, revision: str | None = None, sha256: str | None = None) -> Path:
     """A cached file that fails its checksum is fetched again, once."""
-    for again in (False, True):
-        path = _download(model, file, revision, again)
+    for _ in range(2):
+        path = _download(model, file, revision)
         if sha256 is None or digest(path) == sha256:
             return path
+        for stored in (path.resolve(), path):  # the cache links each name to its content
+            stored.unlink(missing_ok=True)
     raise PersonaError(
         f"{file} of {model} does not have the expected SHA-256, so it was not used. "
         "Check HF_ENDPOINT and any proxy, and repeat the command."
@@ -27,11 +29,11 @@ def revision_of(downloaded: Path, file: str) -> str:
     return downloaded.parents[file.count("/")].name
 
 
-def _download(model: str, file: str, revision: str | None, again: bool) -> Path:
+def _download(model: str, file: str, revision: str | None) -> Path:
     from huggingface_hub import errors, hf_hub_download  # slow to import, and seldom needed
 
     try:
-        return Path(hf_hub_download(model, file, revision=revision, force_download=again))
+        return Path(hf_hub_download(model, file, revision=revision))
     except errors.RemoteEntryNotFoundError:
         raise MissingFile(f"{model} has no {file}.") from None
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
@@ -39,9 +41,14 @@ def _download(model: str, file: str, revision: str | None, again: bool) -> Path:
             f"{model} is neither a folder nor a model that you may read on huggingface.co. "
             "Check the name, and set HF_TOKEN for a gated or private model."
         ) from None
+    except errors.LocalEntryNotFoundError as error:
+        raise _unreachable(model, file, "there is no connection") from error
     except Exception as error:  # the client passes on its HTTP library's errors, which share no base
-        raise PersonaError(
-            f"{file} of {model} could not be downloaded from huggingface.co ({type(error).__name__}: "
-            f"{str(error).partition(chr(10))[0][:200]}). Check the connection and repeat the command. "
-            "For a machine without one, copy ~/.cache/huggingface from a machine that has run it."
-        ) from error
+        raise _unreachable(model, file, f"{type(error).__name__}: {error}") from error
+
+
+def _unreachable(model: str, file: str, cause: str) -> PersonaError:
+    return PersonaError(
+        f"{file} of {model} could not be downloaded from huggingface.co ({cause}). Check the connection and "
+        "repeat the command. To work offline, copy ~/.cache/huggingface from a machine that has run it."
+    )

@@ -50,7 +50,7 @@ LIANG_WIDTHS = {  # (kind, CVAE): encoder, decoder, speaker vector
     ("speaker-addressee", True): (400, 400, 128),
 }
 BACKBONE: Sections = {
-    "network": {"history": 6, "window": 1024, "reply_length": 40, "prior_share": 0.05},
+    "network": {"history": 6, "window": 1024, "reply_length": 40, "prior_share": 0.0},
     "training": {
         "epochs": 2,
         "max_tokens": 300_000,

@@ -82,7 +82,7 @@ class Pair(NamedTuple):
 
 def held_out_conversations(turns: Path, rows: Sequence[Row]) -> dict[str, set[str]]:
     """Those that the recurrent demos' trunk holds out of the same table."""
-    settings = DataSettings(valid_share=HELD_OUT_SHARE, test_share=HELD_OUT_SHARE)
+    settings = DataSettings(valid_share=HELD_OUT_SHARE, test_share=HELD_OUT_SHARE, directions="keep")
     with read_pairs([turns], None, settings, "seq2seq") as pairing:
         splits = split_pairs(pairing.keys, pairing.persona, settings)
         return {
@@ -118,12 +118,16 @@ def chat_records(pairs: Sequence[Pair], phrases: Phrases, wanted: int) -> Iterat
             chosen.append(pair._replace(reply=reply))
     phrases.random.shuffle(chosen)
     for start in range(0, len(chosen), PAIRS_A_PERSONA):
-        facts = draw_facts(phrases, phrases.random.choice([0, 0, 2, 3, 4, 5]))
-        # Chat touches on tastes and moods, and must not contradict the profile there.
-        persona = show(phrases, [fact for fact in facts if fact.kind.lack])
+        persona = bystander(phrases)
         for pair in chosen[start : start + PAIRS_A_PERSONA]:
             alone = stands_alone(pair.post) and phrases.chance(0.9)
             yield record(persona, [(pair.post, pair.reply)], () if alone else pair.earlier)
+
+
+def bystander(phrases: Phrases) -> Persona:
+    """Chat touches on tastes and moods, so this profile has none that a reply could contradict."""
+    facts = draw_facts(phrases, phrases.random.choice([0, 0, 2, 3, 4, 5]))
+    return show(phrases, [fact for fact in facts if fact.kind.lack])
 
 
 def tidy(text: str) -> str:

@@ -10,10 +10,11 @@ from recipes.character import chat
 from recipes.character.generated import Maker, facts_records, identity_records, talk_records
 from recipes.character.phrases import Phrases
 from recipes.character.records import Record, learned_replies, write_records
+from recipes.character.rewritten import rewritten_records
 from recipes.character.spc import spc_records
 from recipes.chitchat.corpus import write_corpus as write_chitchat
 
-REPLIES = {"facts": 14_000, "identity": 900, "talk": 3_000, "spc": 10_800, "chitchat": 7_300}
+REPLIES = {"facts": 12_000, "identity": 700, "talk": 2_200, "spc": 3_500, "chitchat": 800, "rewritten": 9_000}
 MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
 HELD_OUT_PAIRS = 1_200
 
@@ -41,6 +42,7 @@ def write_corpus(
         files[f"held-out/{split}"] = chat.held_out_records(own, Random(seed), HELD_OUT_PAIRS)
     seen = [pair for pair in pairs if pair.conversation not in unseen]
     files["train/chitchat"] = list(chat.chat_records(seen, phrases["chitchat"], wanted["chitchat"]))
+    files["train/rewritten"] = list(rewritten_records(seen, phrases["rewritten"], wanted["rewritten"]))
 
     for name, records in files.items():
         write_records(folder / f"{name}.jsonl", records)

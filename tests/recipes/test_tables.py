@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from model_core.checkpoint import ModelSpec
-from recipes import liang, tables, zheng
+from recipes import backbone_pab, liang, tables, zheng
 from recipes.zheng_data import profiles, write_corpus
 from tests.toy import SIZES
 from tests.training.runs import persona
@@ -94,3 +94,11 @@ def test_zhengs_recipe_gives_every_table(chats, monkeypatch):
     rows = {name: cells for name, *cells in (line[2:-2].split(" | ") for line in table_2.split("\n")[4:-2])}
     assert list(rows) == ["seq2seq", "age-glba", "attention-pab"]
     assert [cell.split()[0] for cell in rows["seq2seq"][2:]] == ["50.0"] * 3
+
+
+def test_a_backbone_with_pab_starts_as_the_backbone_and_both_are_scored(chats, base_folder):
+    options = Namespace(data=chats, out=chats / "out", backbone=str(base_folder))
+    options.set = ["training.max_tokens=50", "training.learning_rate=1e-9", "training.precision=fp32"]
+    text, with_pab = (line.split(" | ")[1:] for line in backbone_pab.recipe(options).splitlines()[4:6])
+    assert float(text[0]) == pytest.approx(float(with_pab[0]), rel=1e-3)
+    assert text[2] == with_pab[2]

@@ -1,13 +1,18 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
 
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
+from model_core.jobs import make_job
 from model_core.network.weights import load_network
+from model_core.request import Request
 from persona_serve import Responder
+from tests.processes import free_port
 from tests.toy import TOPICS
 from tests.training.runs import CAST, metrics, persona, write_talk
 from training import loop
@@ -61,9 +66,6 @@ def test_a_run_stores_the_adapter_and_each_speakers_profile(run):
 
 
 def test_training_and_requests_spell_a_persona_alike(run, files, tmp_path):
-    from model_core.jobs import make_job
-    from model_core.request import Request
-
     spec, pairs = ModelSpec.load(run), corpus_of(run).split("train")
     batch = pairs.batch(range(20), spec)
     for index, (source, tokens, _) in enumerate(zip(*batch, strict=True)):
@@ -99,6 +101,23 @@ def test_a_stopped_training_resumes_to_the_same_weights(files, base_folder, tmp_
         train(files[0], tmp_path / "broken", *flags)
     resumed = train(files[0], tmp_path / "broken", *flags)
     assert (resumed / "weights.safetensors").read_bytes() == (whole / "weights.safetensors").read_bytes()
+
+
+def test_two_processes_reach_the_weights_of_one(files, base_folder, tmp_path):
+    flags = ["--backbone", base_folder, *QUICK, "--set=training.precision=fp32", "--set=training.device=cpu"]
+    alone = train(files[0], tmp_path / "alone", *flags)
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        f"--master-port={free_port()}",
+    ]
+    command = [*launch, "-m", "persona_serve", "train", files[0], "--out", tmp_path / "together", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert "2 x cpu" in done.stderr
+    weights = [load_network(run).trained_weights() for run in (alone, tmp_path / "together")]
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
 
 
 def test_rank_0_trains_and_exports_every_weight(files, base_folder, tmp_path):

@@ -108,7 +108,10 @@ class TestEveryStrategy:
         assert find(recites("DaRns", "DaRn"), replace(strategy, width=1), ["darn"])[0].text == "DaRns"
 
     def test_does_not_stop_on_a_blocked_word_at_the_length_limit(self, strategy):
-        found = [h.text for h in find(recites("a darning", "a boat"), strategy, ["darn"], max_length=6)]
+        found = [
+            h.text
+            for h in find(recites("a darning", "a boat"), strategy, ["darn"], max_length=6, min_length=6)
+        ]
         assert found[0] == "a boat"
         assert "a darn" not in found
 

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Rebuilds demo-character: recipes/character.sh SPC_CSV WORK_FOLDER. Needs pip install '.[train,demos]'. Repeat it to resume.
+set -euo pipefail
+spc=$1 work=$2
+[ -f "$work/data/train/talk.jsonl" ] || python -m recipes.character "$spc" --out "$work/data"
+
+# The data sets each pair's history itself.
+persona train "$work/data/train" --backbone HuggingFaceTB/SmolLM2-135M-Instruct --epochs 1 --out "$work/run" \
+  --set training.learning_rate=1e-3 --set training.history_dropout=0 \
+  --set data.valid_share=0.01 --set data.test_share=0.005 --set training.validate_every=100000
+python -m recipes.ship_adapter "$work/run" persona_serve/adapters/demo-character
