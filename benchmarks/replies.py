@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.held_out import held_out, persona_fields
+from benchmarks.held_out import held_out, request_fields
 from persona_serve import Responder
 from recipes.chitchat.style import TRAITS
 
@@ -36,7 +36,7 @@ def two_personas(personas, generator):
     places = personas.sizes if personas.kind == "profile" else personas.sizes[:1]
     pairs = [generator.sample(range(1, size), 2) for size in places]
     pairs += [(0, 0)] * (len(personas.sizes) - len(places))
-    return [persona_fields(personas, ids) for ids in zip(*pairs, strict=True)]
+    return [request_fields(personas, personas.labels(ids)) for ids in zip(*pairs, strict=True)]
 
 
 def main():
