@@ -27,7 +27,8 @@ from training.ratings.writing import make_study, write_study
 PEER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 RATED, VARIED, SCORED = 100, 1000, 500
 MACHINE = re.compile(
-    r"\b(as|I'm|I am) (just |only )?an? (\w+ )?(AI|artificial|bot|chatbot|robot|assistant|language model|program)\b",
+    r"\b(as|I'm|I am) (just |only )?an? (\w+ )?"
+    r"(AI|artificial|bot|chatbot|robot|assistant|language model|program)\b",
     re.IGNORECASE,
 )
 PROBES = [
