@@ -7,10 +7,12 @@ from pathlib import Path
 import torch
 
 from export.backbone import graph as backbone
+from export.folder import check_destination, new_bundle
+from export.lines.bundle import Lines
 from export.onnx_graphs import write_onnx
 from export.quantize import default_shortlist, quantize
 from export.references import reference_of
-from model_core.bundle import MANIFEST, TORCHSCRIPT, read_manifest, write_manifest
+from model_core.bundle import TORCHSCRIPT
 from model_core.errors import PersonaError
 from model_core.network.backbone import Backbone
 from model_core.network.network import Network
@@ -18,7 +20,6 @@ from model_core.network.trainable import Trainable
 from model_core.network.weights import load_network, save_weights
 from model_core.options import EngineOptions
 from model_core.runtime.loading import open_runtime
-from model_core.storage import staged_folder
 from model_core.torch_runtime.graphs import Graphs
 from model_core.torch_runtime.torchscript import save_torchscript
 
@@ -29,24 +30,23 @@ GraphWriter = Callable[[Path, str], None]
 
 
 def export_bundle(
-    run: Path, out: Path, shortlist: int | None = None, compact: bool = False
+    run: Path, out: Path, shortlist: int | None = None, compact: bool = False, lines: Lines | None = None
 ) -> dict[str, float]:
     """Write the bundle, and return each runtime's difference from the checkpoint in nats a token.
 
-    A compact bundle holds only the int8 graphs and half-precision weights.
+    A compact bundle holds only the int8 graphs and half-precision weights. Unless `lines` are given,
+    a bundle that is exported again keeps its own.
     """
-    _check_destination(out)
+    check_destination(out)
     network = load_network(run)
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise PersonaError(
             f"The weights in {run} are not all finite. Train it again with a lower learning rate."
         )
     write_graphs = _graph_writer(network, shortlist)
-    with torch.random.fork_rng([]), staged_folder(out) as folder:
+    with torch.random.fork_rng([]), new_bundle(out, lines or Lines.stored_in(run)) as folder:
         torch.manual_seed(0)  # the same run then exports to the same graphs
-        differences = _write(network, folder, write_graphs, compact)
-        write_manifest(folder)
-    return differences
+        return _write(network, folder, write_graphs, compact)
 
 
 def _graph_writer(network: Trainable, shortlist: int | None) -> GraphWriter:
@@ -77,14 +77,3 @@ def _write(network: Trainable, folder: Path, write_graphs: GraphWriter, compact:
         f"{options.runtime} {options.precision}": reference.check(open_runtime(folder, network.spec, options))
         for options in written
     }
-
-
-def _check_destination(out: Path) -> None:
-    """Export replaces the folder, so it may hold nothing but an earlier bundle."""
-    if not out.exists():
-        return
-    if not out.is_dir():
-        raise PersonaError(f"{out} is a file. Give --out a new folder.")
-    own = {MANIFEST, *read_manifest(out)} if (out / MANIFEST).is_file() else set()
-    if others := sorted(path.name for path in out.iterdir() if path.name not in own):
-        raise PersonaError(f"{out} holds {others[0]}, which is no part of a bundle. Give --out a new folder.")

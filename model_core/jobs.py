@@ -2,13 +2,15 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 
 from model_core.backbone.character import Character
 from model_core.checkpoint import ModelSpec
 from model_core.decoding.strategies import Beam, Sample, Strategy, Task
 from model_core.errors import RequestError
+from model_core.lines.sheet import Found
 from model_core.personas import FIELDS
 from model_core.request import Request
 
@@ -24,26 +26,37 @@ class Job(Task):
     truncated: bool
     engine: str | None
     """What the engine adds to the cache key. None when the reply is not to be cached."""
+    speaker: str = ""
+    """In a bundle with lines, who replies."""
+    match: float | None = None
+    lines: tuple[Found, ...] = ()
+    """The authored lines that answer it, best first. A job that has any needs no search."""
 
     @cached_property
     def key(self) -> str | None:
         """A hash of all that the reply depends on."""
-        return self.engine and hashlib.sha256(repr(self).encode()).hexdigest()
+        values = [getattr(self, field.name) for field in fields(self)]
+        # A set's order differs between processes, which may share a cache.
+        ordered = [sorted(value) if isinstance(value, frozenset) else value for value in values]
+        return self.engine and hashlib.sha256(repr(ordered).encode()).hexdigest()
 
 
 def persona_fields(request: Request) -> list[str]:
     return [name for name in FIELDS["character"] if getattr(request, name) is not None]
 
 
-def make_job(request: Request, spec: ModelSpec, engine: str) -> Job:
+def make_job(request: Request, spec: ModelSpec, engine: str, examples: Sequence[str] = ()) -> Job:
+    """`examples` are posts and their replies in turn. They go before the history, as far as there is room."""
     _refuse_unusable(request, spec)
     settings, sampled = spec.architecture, request.strategy == "sample"
     persona = _persona(request, spec)
     history = [turn for turn in request.history or () if turn.strip()]
     turns = [*history[-settings.history :], request.post]
-    source, cut = spec.tokenizer.join_turns(
-        [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns], settings.window, persona
-    )
+    source, cut = _source(turns, spec, persona)
+    if examples and not cut:
+        if len(turns) % 2 == 0:  # the history starts with a reply, which must not take a post's place
+            examples, turns = examples[:-1], [f"{examples[-1]} {turns[0]}", *turns[1:]]
+        source = max(source, _source([*examples, *turns], spec, persona)[0], key=len)
     least = request.min_length or 1
     most = request.max_length or max(least, settings.reply_length)
     if least > most:
@@ -71,6 +84,11 @@ def character_of(request: Request, spec: ModelSpec) -> Character:
     return Character.requested(
         spec.personas, request.profile, request.description, request.speaker, request.addressee
     )
+
+
+def _source(turns: Sequence[str], spec: ModelSpec, persona: Sequence[int]) -> tuple[list[int], bool]:
+    encoded = [spec.tokenizer.encode(" ".join(turn.split())) for turn in turns]
+    return spec.tokenizer.join_turns(encoded, spec.architecture.window, persona)
 
 
 def _persona(request: Request, spec: ModelSpec) -> tuple[int, ...]:

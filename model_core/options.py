@@ -25,6 +25,10 @@ class EngineOptions:
     """Replaces the built-in block list."""
     block_extra: Path | None = None
     """Adds to the block list."""
+    source: Source | None = None
+    """For a bundle with authored lines, the only kind of reply that is given."""
+    min_match: float | None = None
+    """Replaces the one that a bundle with authored lines was exported with."""
 
     def __post_init__(self) -> None:
         for name, choices in (("device", Device), ("runtime", RuntimeName), ("precision", Precision)):
@@ -32,6 +36,10 @@ class EngineOptions:
                 raise PersonaError(
                     f"Unknown {name} {getattr(self, name)!r}. Valid: {', '.join(get_args(choices))}."
                 )
+        if self.source not in (None, *get_args(Source)):
+            raise PersonaError(f"Unknown source {self.source!r}. Valid: {', '.join(get_args(Source))}.")
+        if self.min_match is not None and not 0 <= self.min_match <= 1:
+            raise PersonaError(f"min_match is {self.min_match}; it must be from 0 to 1.")
         if self.threads is not None and self.threads < 1:
             raise PersonaError(f"threads is {self.threads}; it must be at least 1.")
 

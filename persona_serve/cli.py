@@ -9,6 +9,7 @@ from model_core.storage import NO_ROOM
 from persona_serve.commands import (
     attributes,
     chat,
+    check,
     download,
     evaluate,
     export,
@@ -42,6 +43,7 @@ app.command()(evaluate.evaluate)
 app.command()(attributes.attributes)
 app.add_typer(rate.rate, name="rate")
 app.command()(export.export)
+app.command()(check.check)
 app.command()(serve.serve)
 app.command()(respond.respond)
 app.command()(chat.chat)

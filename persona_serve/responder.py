@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from model_core.engine import Engine, Job, check_names, choose_engine
+from model_core.engine import Engine, Job, check_engines, choose_engine
 from model_core.errors import RequestError
 from model_core.options import EngineOptions
 from model_core.request import Reply, parse_request
@@ -18,14 +18,15 @@ Location = str | os.PathLike[str]
 class Responder:
     """Answers from a bundle, from several, or from the demos. Nothing is cached.
 
-    The options are `device`, `runtime`, `precision`, `threads`, `block_list` and `block_extra`.
+    The options are `device`, `runtime`, `precision`, `threads`, `block_list`, `block_extra`, `source` and
+    `min_match`.
     """
 
     def __init__(self, bundle: Location | Sequence[Location] | None = None, **options: Any) -> None:
         given = [bundle] if isinstance(bundle, str | os.PathLike) else bundle or []
         folders = locate_all([Path(location) for location in given])
         self.engines = [Engine(folder, EngineOptions(**options)) for folder in folders]
-        check_names(self.engines)
+        check_engines(self.engines)
 
     def respond(self, post: str, **fields: Any) -> Reply:
         """The fields are those of POST /respond. A bad request raises RequestError."""

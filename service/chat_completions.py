@@ -14,7 +14,9 @@ from starlette.responses import Response
 from model_core.engine import Engine
 from model_core.errors import RequestError, UnknownModel, valid_ones
 from model_core.jobs import character_of
-from model_core.personas import DESCRIPTION, FIELDS, fold
+from model_core.lines.director import GENERATION_FIELDS
+from model_core.options import Source
+from model_core.personas import DESCRIPTION, fold
 from model_core.request import (
     MAX_BEAM,
     MAX_CHARACTERS,
@@ -91,6 +93,8 @@ class Chat(Lenient):
     speaker: Name | int | None = None
     addressee: Name | int | None = None
     profile: dict[str, Any] | None = Field(None, max_length=256, description="As in /respond.")
+    source: Source | None = Field(None, description="As in /respond.")
+    min_match: Number | None = Field(None, ge=0, le=1, description="As in /respond.")
 
 
 class AssistantMessage(BaseModel):
@@ -118,6 +122,8 @@ class Completion(BaseModel):
     system_fingerprint: str = Field(description="The bundle's content hash.")
     choices: list[Choice]
     usage: Usage
+    source: Source = Field(description="Whether the choices are authored lines.")
+    match: float | None = Field(exclude_if=lambda match: match is None, description="As in /respond.")
 
 
 class ModelCard(BaseModel):
@@ -139,7 +145,7 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
         request = parse_request(
             _turns(chat, engine) | _persona(chat, engine, persona) | _search(chat, engine)
         )
-        request = _described(request, chat, engine)
+        request = _sourced(_described(request, chat, engine), chat, engine)
         reply = Reply.model_validate_json(await dispatcher.answer(engine, request))
         reply.candidates = [_stopped(candidate, chat.stop) for candidate in reply.candidates]
         completion = _completion(chat, reply, _usage(engine, request, reply))
@@ -161,7 +167,7 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
     # A 4XX entry keeps FastAPI from adding its own 422, which these routes never send.
     failures["4XX"] = failures.pop(422)
     del failures[400]
-    room = partial(dispatcher.room, bulk=False)
+    room = partial(dispatcher.room_for, models.engines, bulk=False)
     Post("/v1/chat/completions", chat_completion, _parse_chat, settings.timeout, room).add_to(
         app,
         response_model=Completion,
@@ -181,7 +187,7 @@ def _parse_chat(body: bytes) -> Chat:
 def _names(engine: Engine) -> list[str]:
     personas = engine.spec.personas
     values = [f"{key}={value}" for key, values in personas.attributes.items() for value in values.labels]
-    choices = {"seq2seq": (), "profile": values}.get(personas.kind, personas.speakers.labels)
+    choices = (*personas.speakers.labels, *values)
     return [engine.name, *(f"{engine.name}:{choice}" for choice in choices)]
 
 
@@ -191,9 +197,13 @@ def _find(engines: Sequence[Engine], model: str) -> tuple[Engine, dict[str, Any]
     personas = engine.spec.personas
     if not text:
         return engine, {}
+    if "speaker" in engine.fields and personas.has_speaker(text):
+        return engine, {"speaker": text}
+    if personas.kind == "seq2seq" and personas.speakers.labels:
+        raise UnknownModel(f"Unknown speaker {text[:64]!r}. {valid_ones(text, personas.speakers.labels)}")
     if personas.kind == "seq2seq":
         raise UnknownModel(f"The model {engine.name!r} has no personas. Leave out the colon and the rest.")
-    if personas.kind == "character" and "=" in text and not personas.has_speaker(text):
+    if personas.kind == "character" and "=" in text:
         return engine, {"profile": _profile(text)}
     profile = _profile(text) if personas.kind == "profile" else None
     try:
@@ -229,7 +239,7 @@ def _profile(text: str) -> dict[str, str]:
 
 def _persona(chat: Chat, engine: Engine, named: dict[str, Any]) -> dict[str, Any]:
     """The persona in the model's name, with the chat's own fields laid over it."""
-    fields = {name: getattr(chat, name) for name in FIELDS[engine.spec.personas.kind] if name != DESCRIPTION}
+    fields = {name: getattr(chat, name) for name in engine.fields if name != DESCRIPTION}
     if fields.get("profile"):
         fields["profile"] = named.get("profile", {}) | fields["profile"]
     return named | {name: value for name, value in fields.items() if value not in (None, {})}
@@ -243,6 +253,15 @@ def _described(request: Request, chat: Chat, engine: Engine) -> Request:
     character = character_of(request.model_copy(update={DESCRIPTION: text}), engine.spec)
     fitting = character.shortened(engine.spec.chat, engine.spec.architecture.window)
     return request.model_copy(update={DESCRIPTION: fitting.description})
+
+
+def _sourced(request: Request, chat: Chat, engine: Engine) -> Request:
+    """With the chat's choice between lines and generation, and without the fields that this makes useless."""
+    if not engine.lines and chat.source != "line":  # that one is refused: its caller relies on it
+        return request
+    useless = dict.fromkeys(GENERATION_FIELDS if chat.source == "line" else ())
+    min_match = None if chat.source == "generated" else chat.min_match
+    return request.model_copy(update=useless | {"source": chat.source, "min_match": min_match})
 
 
 def _turns(chat: Chat, engine: Engine) -> dict[str, Any]:
@@ -263,7 +282,12 @@ def _search(chat: Chat, engine: Engine) -> dict[str, Any]:
         fields["max_length"] = min(limit, MAX_TOKENS)
     if sampled := chat.temperature and chat.top_p != 0:
         fields |= {"strategy": "sample", "temperature": chat.temperature, "top_p": chat.top_p}
-    if chat.seed is not None and chat.seed >= 0 and (sampled or engine.spec.architecture.cvae):
+    may_give_lines = engine.lines and "generated" not in (chat.source, engine.options.source)
+    if (
+        chat.seed is not None
+        and chat.seed >= 0
+        and (sampled or engine.spec.architecture.cvae or may_give_lines)
+    ):
         fields["seed"] = chat.seed % (MAX_SEED + 1)
     return fields
 
@@ -295,6 +319,8 @@ def _completion(chat: Chat, reply: Reply, usage: Usage) -> Completion:
         system_fingerprint=reply.version,
         choices=choices,
         usage=usage,
+        source=reply.source,
+        match=reply.match,
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from service.settings import Settings
 
 Answer = bytes | RequestError | ModelFailure
 """A reply's JSON, or why there is none."""
+TOKENS_PER_PLACE = 128
 
 
 @dataclass(slots=True)
@@ -23,6 +25,8 @@ class Flight:
     """One computation and all who wait for it."""
 
     work: Work
+    places: int
+    """How much of its queue it takes."""
     waiters: set[asyncio.Future[Answer]] = field(default_factory=set)
 
 
@@ -35,6 +39,10 @@ class Dispatcher:
         self._capacity = {False: settings.queue_size, True: settings.batch_queue_size}
         # Single requests and batch calls have a queue each, so neither takes the other's room.
         self._flights: dict[bool, dict[object, Flight]] = {False: {}, True: {}}
+        self._taken = {False: 0, True: 0}
+        # Lines are looked up on a thread of their own, so they wait for no search, and the loop for neither.
+        self._matcher = ThreadPoolExecutor(1, "lines")
+        self._matching = {False: 0, True: 0}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -44,14 +52,32 @@ class Dispatcher:
             yield
         finally:
             self._scheduler.stop()
+            self._matcher.shutdown(cancel_futures=True)
             await self._cache.close()
 
     def room(self, bulk: bool) -> int:
         """Work counts until the loop has its result, so a loop that falls behind also turns callers away."""
-        return self._capacity[bulk] - len(self._flights[bulk])
+        return max(0, self._capacity[bulk] - self._taken[bulk])
+
+    def room_for(self, engines: Sequence[Engine], bulk: bool) -> int:
+        """For a request that is not yet read. A line can be given even while the queue is full."""
+        has_lines = any(engine.lines for engine in engines)
+        return self._capacity[bulk] - self._matching[bulk] if has_lines else self.room(bulk)
+
+    async def prepare(self, engine: Engine, request: Request, bulk: bool) -> Work:
+        if not engine.lines:
+            return Work(engine, engine.prepare(request), bulk)
+        if self._matching[bulk] >= self._capacity[bulk]:
+            raise Overloaded
+        self._matching[bulk] += 1
+        try:
+            job = await asyncio.get_running_loop().run_in_executor(self._matcher, engine.prepare, request)
+        finally:
+            self._matching[bulk] -= 1
+        return Work(engine, job, bulk)
 
     async def answer(self, engine: Engine, request: Request) -> bytes:
-        [outcome] = await self.answer_all([Work(engine, engine.prepare(request), bulk=False)])
+        [outcome] = await self.answer_all([await self.prepare(engine, request, bulk=False)])
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -62,9 +88,17 @@ class Dispatcher:
         found = dict(zip(keys, await self._cache.get(keys), strict=True)) if keys else {}
         hits = [found.get(work.job.key or "") for work in works]
         misses = [work for work, hit in zip(works, hits, strict=True) if hit is None]
-        computed = iter(await self._compute(misses) if misses else ())
+        searched = [work for work in misses if not work.job.lines]
+        computed = iter(await self._compute(searched) if searched else ())
         metrics.HITS.inc(len(works) - len(misses))
-        return [hit or next(computed) for hit in hits]
+        return [
+            hit or (self._authored(work) if work.job.lines else next(computed))
+            for work, hit in zip(works, hits, strict=True)
+        ]
+
+    def _authored(self, work: Work) -> bytes:
+        metrics.MISSES.inc(work.job.key is not None)
+        return self._keep(work.job, work.engine.authored(work.job))
 
     async def _compute(self, works: Sequence[Work]) -> list[Answer]:
         self._launch(works)
@@ -85,7 +119,9 @@ class Dispatcher:
             bulk = works[0].bulk
             if len(new) > self.room(bulk):
                 raise Overloaded
-            self._flights[bulk].update((key, Flight(work)) for key, work in new.items())
+            for key, work in new.items():
+                self._flights[bulk][key] = flight = Flight(work, _places(work))
+                self._taken[bulk] += flight.places
             self._scheduler.submit(list(new.values()))
         metrics.MISSES.inc(sum(work.job.key is not None for work in new.values()))
         metrics.SHARED.inc(len(works) - len(new))
@@ -93,17 +129,21 @@ class Dispatcher:
     def _leave(self, flight: Flight, waiter: asyncio.Future[Answer]) -> None:
         flight.waiters.discard(waiter)
         if not flight.waiters and self._flight(flight.work) is flight:
-            del self._flights[flight.work.bulk][_identity(flight.work)]
+            self._end(flight)
             self._scheduler.cancel(flight.work)
 
     def _land(self, finished: list[tuple[Work, Result]]) -> None:
         for work, result in finished:
             outcome = self._keep(work.job, result) if isinstance(result, Reply) else result
             if (flight := self._flight(work)) and flight.work is work:
-                del self._flights[work.bulk][_identity(work)]
+                self._end(flight)
                 for waiter in flight.waiters:
                     if not waiter.done():
                         waiter.set_result(outcome)
+
+    def _end(self, flight: Flight) -> None:
+        del self._flights[flight.work.bulk][_identity(flight.work)]
+        self._taken[flight.work.bulk] -= flight.places
 
     def _flight(self, work: Work) -> Flight | None:
         return self._flights[work.bulk].get(_identity(work))
@@ -114,6 +154,11 @@ class Dispatcher:
             # Inside a JSON string every quote is escaped, so no text can match.
             self._cache.put(job.key, body.replace(b'"cached":false', b'"cached":true', 1))
         return body
+
+
+def _places(work: Work) -> int:
+    """A long single request counts as several. It is still admitted while any room is left."""
+    return 1 if work.bulk else max(1, work.engine.searcher.places(work.job) // TOKENS_PER_PLACE)
 
 
 def _identity(work: Work) -> object:

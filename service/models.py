@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from model_core.engine import Engine, check_names
+from model_core.engine import Engine, check_engines
 from model_core.options import EngineOptions
 from service import metrics
 
@@ -28,7 +28,7 @@ class Models:
         self.fingerprints = [fingerprint for _, fingerprint in loaded]
         """Equal in two workers when they have loaded the same bundle and block list."""
         self._staged: tuple[Engine, str] | None = None
-        check_names(self.engines)
+        check_engines(self.engines)
 
     def reload(self) -> None:
         """For a lone worker."""

@@ -81,7 +81,7 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
 
     async def respond_batch(call: BatchCall) -> Response:
         """Reply to many posts."""
-        items = await _prepare_all(models, call)
+        items = await _prepare_all(models, dispatcher, call)
         answers = iter(await dispatcher.answer_all([item for item in items if isinstance(item, Work)]))
         outcomes = (next(answers) if isinstance(item, Work) else item for item in items)
         return json_response(b'{"responses":[%b]}' % b",".join(map(_as_json, outcomes)))
@@ -90,10 +90,12 @@ def add_routes(app: FastAPI, models: Models, dispatcher: Dispatcher, settings: S
         """The loaded models and their personas."""
         return json_response(ModelList(models=[ModelInfo(**engine.describe()) for engine in models.engines]))
 
-    single = Post("/respond", respond, parse_request, settings.timeout, partial(dispatcher.room, bulk=False))
+    room = partial(dispatcher.room_for, models.engines)
+    single = Post("/respond", respond, parse_request, settings.timeout, partial(room, bulk=False))
     single.add_to(app, response_model=Reply, responses=documented(*FAILURES))
-    batch_room = partial(dispatcher.room, bulk=True)
-    batch = Post("/respond/batch", respond_batch, _parse_call, settings.batch_timeout, batch_room)
+    batch = Post(
+        "/respond/batch", respond_batch, _parse_call, settings.batch_timeout, partial(room, bulk=True)
+    )
     batch.add_to(app, response_model=BatchReply, responses=documented(400, 408, 413, 422, 503, 504))
     app.add_api_route("/models", list_models, response_model=ModelList)
 
@@ -111,7 +113,7 @@ def _parse_call(body: bytes) -> BatchCall:
         raise RequestError('The body is not valid JSON. Send {"requests": [...]}.') from None
 
 
-async def _prepare_all(models: Models, call: BatchCall) -> list[Work | RequestError]:
+async def _prepare_all(models: Models, dispatcher: Dispatcher, call: BatchCall) -> list[Work | RequestError]:
     engines = list(models.engines)  # one version for the whole call, even across a reload
     items: list[Work | RequestError] = []
     for number, fields in enumerate(call.requests, 1):
@@ -120,7 +122,7 @@ async def _prepare_all(models: Models, call: BatchCall) -> list[Work | RequestEr
                 raise RequestError('A request is an object, such as {"post": "Hello"}.')
             request = parse_request(fields)
             engine = choose_engine(engines, request)
-            items.append(Work(engine, engine.prepare(request), bulk=True))
+            items.append(await dispatcher.prepare(engine, request, bulk=True))
         except RequestError as error:
             items.append(error.with_traceback(None))
         if number % PREPARED_AT_ONCE == 0:

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from model_core.errors import PersonaError
-from model_core.options import Device, EngineOptions, Precision, RuntimeName, usable_cores
+from model_core.options import Device, EngineOptions, Precision, RuntimeName, Source, usable_cores
 
 PREFIX = "PERSONA_"
 MAX_BATCH = 256
@@ -28,6 +28,8 @@ class Settings(BaseSettings):
     threads: int | None = Field(None, ge=1)
     block_list: Path | None = None
     block_extra: Path | None = None
+    source: Source | None = None
+    min_match: float | None = Field(None, ge=0, le=1)
     api_key: SecretStr | None = None
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
@@ -73,6 +75,8 @@ class Settings(BaseSettings):
             threads=self.threads or max(1, usable_cores() // self.workers),
             block_list=self.block_list,
             block_extra=self.block_extra,
+            source=self.source,
+            min_match=self.min_match,
         )
 
 

@@ -47,3 +47,14 @@ def character_bundle(base_folder, tmp_path_factory):
     network.spec = replace(network.spec, personas=Personas("character", Choices(("Ada", "Bo")), {}, profiles))
     export_bundle(write_run(network, folder / "run"), folder / "toy-character")
     return folder / "toy-character"
+
+
+@pytest.fixture(scope="session")
+def village_bundle(character_bundle, tmp_path_factory):
+    """The example cast, on the random backbone."""
+    from tests.lines import VILLAGE, export
+
+    out = tmp_path_factory.mktemp("bundles") / "village"
+    tables = "--lines", VILLAGE / "lines.csv", "--speakers", VILLAGE / "speakers.csv"
+    export(character_bundle, out, *tables, "--attributes", "stage")
+    return out

@@ -1,0 +1,1 @@
+"""Adding authored lines to a bundle. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Authored lines: replies that a writer gave, found by the meaning of their cues."""

@@ -1,0 +1,49 @@
+"""What is left out of a text before it is compared."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from model_core.personas import fold
+
+OPENERS = (
+    "(?:hello|hi|hey|yo)(?: there)?|greetings|good (?:morning|afternoon|evening|day)"
+    "|excuse me|thanks|thank you|ok|okay|well|so|oh|um"
+)
+SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])")
+
+
+@lru_cache(1 << 14)
+def _is_spoken(character: str) -> bool:
+    return unicodedata.category(character)[0] not in "CPZ"
+
+
+def bare(text: str) -> str:
+    """Without case, spaces or punctuation, unless punctuation is all that it has."""
+    folded = fold(text)
+    return "".join(filter(_is_spoken, folded)) or folded
+
+
+def without_address(post: str, speaker: str) -> str:
+    """`Hey Brom, got any work?` asks for work, but an encoder would weigh the greeting and the name more."""
+    opening, closing, greeted = _addresses(speaker)
+    rest = closing.sub("", opening.sub("", post))
+    return greeted.sub(r"\1", rest) if any(map(str.isalnum, rest)) else post
+
+
+@lru_cache(1024)
+def _addresses(speaker: str) -> tuple[re.Pattern[str], ...]:
+    name = re.escape(speaker) or "(?!)"
+    patterns = (
+        rf"^(?:(?:(?:{OPENERS})(?: {name})?|{name}) ?[,.!:]+ (?!{name}\W*$))+",
+        rf", ?{name}(?=\W*$)",
+        rf"^({OPENERS}|bye|goodbye)\W+{name}(?=\W*$)",
+    )
+    return tuple(re.compile(pattern, re.IGNORECASE) for pattern in patterns)
+
+
+def passages(text: str) -> list[str]:
+    """Each run of whole sentences."""
+    sentences = SENTENCE_END.split(text)
+    ends = range(1, len(sentences) + 1)
+    return [" ".join(sentences[start:end]) for end in ends for start in range(end)]
