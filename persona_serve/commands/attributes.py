@@ -30,6 +30,8 @@ def attributes(
 
     typer.echo("The first time, learning the classifiers can take a few minutes.", err=True)
     trial = AttributeEval(folders[0], posts)
+    if left_out := trial.classifiers.left_out:
+        typer.echo(f"Left out, since the test split has no such reply: {', '.join(left_out)}.", err=True)
     rows = [("real replies", trial.on_real(), trial.on_biased(list))]
     others = []
     for place, model in enumerate(open_models(folders)):

@@ -14,7 +14,7 @@ from training.run_folder import TEST_SPLIT, corpus_of
 
 TRAINED_REPLIES = 300_000
 POOL = 50_000
-CLASSIFIERS = "classifiers-1.safetensors"  # raise the number when the network or its training changes
+CLASSIFIERS = "classifiers-2.safetensors"  # raise the number when the network or its training changes
 
 Answer = Callable[[Sequence[Example]], Sequence[Example]]
 """Puts a model's replies in the place of the true ones."""
@@ -26,17 +26,17 @@ class AttributeEval:
 
     def __init__(self, run: Path, posts: int) -> None:
         spec = ModelSpec.load(run)
-        self.classifiers = classifiers = Classifiers(spec)
         if (corpus := corpus_of(run)) is None:
             raise PersonaError(
                 f"The classifiers need the training data of {run}. Name a run first, not a bundle. If its "
                 "corpus was deleted, repeating its `persona train` command rebuilds it."
             )
+        self.test = from_run(run, POOL)
+        self.classifiers = classifiers = Classifiers(spec, self.test)
         classifiers.learn_or_load(
             corpus.folder / CLASSIFIERS,
             lambda: from_pairs(spec, corpus.split("train"), TRAINED_REPLIES, history=0),
         )
-        self.test = from_run(run, POOL)
         self.posts = [self.test[row] for row in sample(len(self.test), posts)]
         self.biased = {key: biased_set(classifiers, key, self.test) for key in classifiers.classes}
 

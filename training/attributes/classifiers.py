@@ -38,17 +38,38 @@ def draw_groups(rows: Indices, count: int, random: np.random.Generator) -> Indic
     return shuffles[:, np.arange(each * JOINED) % len(rows)].reshape(-1, JOINED)[:count]
 
 
+def top_up(rows: Indices, labels: Indices, random: np.random.Generator) -> Indices:
+    """The batch, with more rows of each class that could not fill a group. labels [attributes, all rows].
+
+    Groups of a few replies repeated would teach that all repetitive text, such as a model's, is that class.
+    """
+    for own in labels:
+        counts = np.bincount(own[rows] - NO_CLASS, minlength=own.max() + 2)[1:]
+        for label in np.flatnonzero(counts < JOINED):
+            spare = np.setdiff1d(np.flatnonzero(own == label), rows, assume_unique=True)
+            added = random.choice(spare, min(JOINED - counts[label], len(spare)), replace=False)
+            rows = np.concatenate([rows, added])
+    return rows
+
+
 class Classifiers:
     """The classes are an attribute's values but `other`. The attributes share all layers but the last."""
 
-    def __init__(self, spec: ModelSpec) -> None:
-        named = {
-            fold(key): [label for label in values.labels if fold(label) != OTHER]
-            for key, values in spec.personas.attributes.items()
-        }
+    def __init__(self, spec: ModelSpec, judged: Sequence[Example] | None = None) -> None:
+        """A value that no `judged` example has is left out: to name it could only ever be wrong."""
+        named: dict[str, list[str]] = {}
+        self.left_out: list[str] = []
+        for key, values in spec.personas.attributes.items():
+            labels = [label for label in values.labels if fold(label) != OTHER]
+            found = labels if judged is None else {each.persona.get(fold(key)) for each in judged}
+            named[fold(key)] = [label for label in labels if label in found]
+            self.left_out += [f"{key}: {label}" for label in labels if label not in found]
         self.classes = {key: labels for key, labels in named.items() if len(labels) > 1}
         if not self.classes:
-            raise PersonaError("The first run must be a profile model, with an attribute of several values.")
+            raise PersonaError(
+                "The first run must be a recurrent profile model, with several values of an attribute in its "
+                "test split."
+            )
         self._tokenizer = spec.tokenizer
         torch.manual_seed(0)
         self._network = Rcnn(len(self._tokenizer), [len(labels) for labels in self.classes.values()])
@@ -78,6 +99,7 @@ class Classifiers:
         steps = max(LEAST_STEPS, TRAINING.epochs * len(turns) // BATCH_TURNS)
         for step in range(steps):
             rows = random.choice(len(turns), min(BATCH_TURNS, len(turns)), replace=False)
+            rows = top_up(rows, labels, random)
             features = self._network.read([turns[row] for row in rows])
             losses = [self._loss(features, head, found, random) for head, found in enumerate(labels[:, rows])]
             torch.stack(losses).sum().backward()

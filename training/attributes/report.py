@@ -24,4 +24,4 @@ def print_accuracies(rows: Sequence[Row], classes: Classes) -> None:
     unbiased = [[name, *(cell(each, ".1%") for each in found.values())] for name, found, _ in rows]
     biased = [[name, *(cell(each, ".1%") for each in found.values())] for name, _, found in rows]
     print_rows([["Under each value", *classes], chance, *unbiased], [])
-    print_rows([["On the biased sets", *classes], *biased], ["Brackets hold rough 95% intervals."])
+    print_rows([["On the biased sets", *classes], chance, *biased], ["Brackets hold rough 95% intervals."])

@@ -8,8 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from model_core.personas import Choices
+from tests.toy import make_network
 from training.attributes.accuracy import accuracy, biased_set, confidence, under_each_value
-from training.attributes.classifiers import JOINED, draw_groups
+from training.attributes.classifiers import JOINED, NO_CLASS, Classifiers, draw_groups, top_up
 from training.evaluation.examples import Example
 
 
@@ -35,6 +37,21 @@ def test_groups_repeat_a_row_only_when_there_are_too_few(size, count):
     assert groups.shape == (count, JOINED)
     assert all(len(set(group)) == min(size, JOINED) for group in groups.tolist())
     assert 100 <= groups.min() <= groups.max() < 100 + size
+
+
+def test_a_batch_gets_enough_different_replies_of_a_rare_class():
+    labels = np.array([[0] * 500 + [1] * 30 + [2] * 5 + [NO_CLASS] * 9, [NO_CLASS] * 544])
+    rows = top_up(np.array([*range(100), 500, 540]), labels, np.random.default_rng(0))
+    assert len(set(rows)) == len(rows)
+    assert [np.sum(labels[0, rows] == label) for label in (0, 1, 2, NO_CLASS)] == [100, JOINED, 5, 1]
+
+
+def test_a_value_that_the_test_split_lacks_is_no_class_so_one_stock_reply_scores_chance():
+    spec = make_network("profile", attributes={"Mood": Choices(("0", "rare", "1"))}).spec
+    judged = replies(0, 0, 30) + replies(1, 0, 30)
+    classifiers = Classifiers(spec, judged)
+    assert (classifiers.classes, classifiers.left_out) == ({"mood": ["0", "1"]}, ["Mood: rare"])
+    assert accuracy(classifiers, "mood", judged).value == 0.5
 
 
 def test_accuracy_weighs_classes_equally_and_skips_replies_without_one():

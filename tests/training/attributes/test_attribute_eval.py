@@ -46,6 +46,9 @@ def test_classifiers_learn_once_and_from_the_training_split_alone(profile_run, t
 
 
 def test_the_first_model_must_be_a_profile_run(trained_run, profile_bundle):
-    for model, cause in [(trained_run, "must be a profile model"), (profile_bundle, "not a bundle")]:
+    for model, cause in [
+        (trained_run, "must be a recurrent profile model"),
+        (profile_bundle, "not a bundle"),
+    ]:
         with pytest.raises(PersonaError, match=cause):
             persona("attributes", model)
