@@ -1,6 +1,5 @@
 """`persona evaluate`."""
 
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ import typer
 from model_core.errors import PersonaError
 from model_core.options import Device
 from persona_serve.commands.data_options import Speakers, with_data_flags
-from persona_serve.locations import locate
+from persona_serve.commands.model_arguments import METAVAR, models_and_data
 
 
 @with_data_flags
@@ -17,7 +16,7 @@ def evaluate(
     paths: Annotated[
         list[str],
         typer.Argument(
-            metavar="RUN|BUNDLE... [DATA...]",
+            metavar=METAVAR,
             help="Models, and then any data. Without data: each run's test split.",
         ),
     ],
@@ -30,23 +29,21 @@ def evaluate(
     device: Annotated[Device, typer.Option(help="`auto` takes CUDA when it is there.")] = "auto",
 ) -> None:
     """Measure how well models predict real replies, and how varied their own are."""
-    from model_core.checkpoint import MODEL, ModelSpec
+    from model_core.checkpoint import ModelSpec
     from model_core.storage import write_file
 
-    models = [locate(paths[0]), *takewhile(lambda path: (path / MODEL).is_file(), map(locate, paths[1:]))]
-    specs = [ModelSpec.load(model) for model in models]
-    data = [Path(path) for path in paths[len(models) :]]
-    if not data and (speakers or data_flags):
-        raise PersonaError("The flags for reading data need DATA after the models. Add it, or drop them.")
+    models, data = models_and_data(paths, speakers, data_flags)
     if html and (html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir()):
         raise PersonaError(f"--html takes a file named *.html in a folder that exists, not {html}.")
 
     from training.evaluation import examples, tables
+    from training.evaluation.comparison import caveats
     from training.evaluation.evaluation import evaluate_model
     from training.evaluation.model import open_models
     from training.evaluation.page import html_report
 
     if data:
+        specs = map(ModelSpec.load, models)
         sets = [examples.from_files(data, speakers, data_flags, each, max_pairs) for each in specs]
     else:
         sets = examples.held_out(models, max_pairs)
@@ -55,8 +52,8 @@ def evaluate(
         for model, pairs in zip(open_models(models, device), sets, strict=True)
     ]
     if as_json:
-        typer.echo("\n".join(map(tables.as_json, evaluations)))
-        for warning in tables.mismatch(evaluations):
+        typer.echo("\n".join(tables.as_json(each, evaluations[0]) for each in evaluations))
+        for warning in caveats(evaluations):
             typer.echo(warning, err=True)
     else:
         tables.print_table(evaluations)

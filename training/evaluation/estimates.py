@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from training.batches import Indices
 
@@ -20,10 +21,29 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Resampled(Estimate):
+    """An estimate that keeps its figure for each resample. Equally many pairs are resampled alike."""
+
+    draws: NDArray[np.float64]
+
+
+def _interval(value: float, draws: NDArray[np.float64]) -> Resampled:
+    estimate = Resampled(value, *np.percentile(draws, PERCENTILES).tolist())
+    estimate.draws = draws
+    return estimate
+
+
+def paired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """For figures of the same pairs. What both owe to the choice of pairs cancels in each resample."""
+    assert isinstance(first, Resampled)
+    assert isinstance(second, Resampled)
+    return _interval(first.value - second.value, first.draws - second.draws)
+
+
 def bootstrap(statistic: Statistic, count: int) -> Estimate:
     random = np.random.default_rng(0)
-    draws = [statistic(random.integers(count, size=count)) for _ in range(RESAMPLES)]
-    return Estimate(float(statistic(np.arange(count))), *np.percentile(draws, PERCENTILES).tolist())
+    draws = np.array([statistic(random.integers(count, size=count)) for _ in range(RESAMPLES)], float)
+    return _interval(float(statistic(np.arange(count))), draws)
 
 
 def by_halves(
@@ -36,4 +56,4 @@ def by_halves(
     """
     random, value = np.random.default_rng(0), float(share(np.arange(count)))
     draws = np.array([(rough or share)(random.permutation(count)[: (count + 1) // 2]) for _ in range(halves)])
-    return Estimate(value, *np.percentile(value + draws - draws.mean(), PERCENTILES).clip(0, 1).tolist())
+    return _interval(value, (value + draws - draws.mean()).clip(0, 1))

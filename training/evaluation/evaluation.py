@@ -1,9 +1,10 @@
 """Evaluating a run or a bundle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from training.batches import sample
+from training.evaluation.budget import Budget, read_budget
 from training.evaluation.estimates import Estimate
 from training.evaluation.examples import Example
 from training.evaluation.generation import copy_figures, variety_figures
@@ -18,6 +19,9 @@ GENERATED = 1000  # Distinct-n falls as replies are added, so their number is fi
 class Evaluation:
     name: str
     runtime: str
+    base: str | None
+    budget: Budget | None
+    tokenizer: bytes = field(repr=False)
     examples: Sequence[Example]
     figures: dict[str, Estimate]
     """A figure that does not apply, or cannot be computed, is absent."""
@@ -42,5 +46,14 @@ def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> E
         notes.append(f"its perplexity is an upper bound, by {samples} draws from {source}")
     if strangers := sum(pair.unknown for pair in true.pairs):
         notes.append(f'{strangers:,} pairs have a speaker or value that it lacks, scored as "not given"')
-    shown = list(zip(asked, replies, strict=True))
-    return Evaluation(model.name, f"{backend.name} {backend.precision}", examples, figures, shown, notes)
+    return Evaluation(
+        name=model.name,
+        runtime=f"{backend.name} {backend.precision}",
+        base=spec.base.name if spec.base else None,
+        budget=read_budget(model.folder),
+        tokenizer=spec.tokenizer.model,
+        examples=examples,
+        figures=figures,
+        replies=list(zip(asked, replies, strict=True)),
+        notes=notes,
+    )

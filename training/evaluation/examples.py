@@ -1,6 +1,6 @@
 """The pairs to evaluate on, as text and labels, so that models with different tokenizers can share them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
+from model_core.personas import fold
 from model_core.request import MAX_CHARACTERS, MAX_TURNS
 from training.batches import sample
 from training.corpus.characters import characters_of
@@ -22,6 +23,10 @@ class Example(NamedTuple):
     turns: list[str]  # oldest first, the post last
     persona: dict[str, str]  # the label of each attribute, or of speaker and addressee, that is given
     reply: str
+
+    @property
+    def who(self) -> str:
+        return ", ".join(f"{place}: {label}" for place, label in self.persona.items())
 
 
 class Encoded(NamedTuple):
@@ -75,11 +80,7 @@ def from_files(
     labels = [pairing.personas.labels(ids) for ids in pairing.persona[chosen].tolist()]
     if spec.base:
         _, rows, profiles = characters_of(pairing)
-        stored = (spec.personas.profiles.get(own.get("speaker", ""), {}) for own in labels)
-        labels = [
-            old | profiles[place] | own
-            for old, place, own in zip(stored, rows[chosen, -1], labels, strict=True)
-        ]
+        labels = [profiles[place] | own for place, own in zip(rows[chosen, -1], labels, strict=True)]
     examples = []
     for chain, persona in zip(chains, labels, strict=True):
         *turns, reply = (next(texts) for _ in chain)
@@ -90,10 +91,28 @@ def from_files(
 def encode(example: Example, spec: ModelSpec) -> Encoded:
     """A speaker or value that the model does not know counts as not given."""
     tokenizer, settings = spec.tokenizer, spec.architecture
-    persona, unknown = spec.encode_persona(example.persona)
+    persona, unknown = spec.encode_persona(_labels(example, spec))
     turns = [tokenizer.encode(turn) for turn in example.turns[-settings.history - 1 :]]
     source, _ = tokenizer.join_turns(turns, settings.window, persona)
     return Encoded(source, persona, [*tokenizer.encode(example.reply), tokenizer.eos], unknown)
+
+
+def _labels(example: Example, spec: ModelSpec) -> dict[str, str]:
+    """As a request would give them, even if the example was read for another kind of model."""
+    if spec.base:
+        return spec.personas.profiles.get(example.persona.get("speaker", ""), {}) | example.persona
+    return {fold(key): label for key, label in example.persona.items()}
+
+
+def same_pairs(sets: Iterable[Sequence[Example]]) -> bool:
+    """Whatever each model is told of the persona and the history."""
+    return len({tuple((pair.turns[-1], pair.reply) for pair in examples) for examples in sets}) == 1
+
+
+def fullest(versions: Sequence[Example]) -> Example:
+    """One pair as several models got it -> the pair with the most history and persona that any got."""
+    turns, persona = (each.turns for each in versions), (each.persona for each in versions)
+    return Example(max(turns, key=len), max(persona, key=len), versions[0].reply)
 
 
 def _within_limit(examples: list[Example]) -> list[Example]:

@@ -17,9 +17,9 @@ WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|(?<=\w)['’](?=\w))+")
 def variety_figures(replies: Sequence[str]) -> dict[str, Estimate]:
     words = [WORD.findall(reply.casefold()) for reply in replies]
     kinds = np.unique(replies, return_inverse=True)[1]
-    figures = {
-        "commonest_reply": bootstrap(lambda rows: np.bincount(kinds[rows]).max() / len(rows), len(kinds))
-    }
+    # The reply is chosen once. The largest share in each resample would be inflated by its repeats.
+    commonest = kinds == np.bincount(kinds).argmax()
+    figures = {"commonest_reply": bootstrap(lambda rows: commonest[rows].mean(), len(kinds))}
     for n in (1, 2):
         if any(len(reply) >= n for reply in words):
             figures[f"distinct_{n}"] = by_halves(_distinct(words, n), len(words))

@@ -1,20 +1,17 @@
 """The report as one HTML file that loads nothing else."""
 
-import base64
-import io
-import math
 from collections.abc import Sequence
 from html import escape
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-
 from training.batches import sample
+from training.evaluation.comparison import differences
 from training.evaluation.evaluation import Evaluation
-from training.evaluation.tables import METRICS, notes, rows
+from training.evaluation.examples import fullest, same_pairs
+from training.evaluation.plots import STYLE, plots
+from training.evaluation.tables import difference_rows, notes, rows
 
 SHOWN_REPLIES = 15
-PLOTS_ACROSS = 3
+PAIRED = "Each resample of the pairs scores both models. If an interval holds 0, either may be ahead."
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Evaluation</title>
@@ -22,7 +19,7 @@ PAGE = """<!doctype html>
 body {{ font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 th, td {{ text-align: left; vertical-align: top; padding: .25rem .75rem; border-bottom: 1px solid #ddd }}
-img {{ max-width: 100% }}
+{style}
 </style>
 <h1>Evaluation</h1>
 {body}
@@ -32,14 +29,24 @@ img {{ max-width: 100% }}
 
 def html_report(evaluations: Sequence[Evaluation]) -> str:
     parts = [_table(rows(evaluations)), *(f"<p>{escape(note)}</p>" for note in notes(evaluations))]
-    picture = base64.b64encode(_plots(evaluations)).decode()
-    parts.append(f'<img alt="The figures above, with their intervals" src="data:image/png;base64,{picture}">')
-    for each in evaluations:
-        shown = (each.replies[row] for row in sample(len(each.replies), SHOWN_REPLIES))
-        lines = [[", ".join(pair.persona.values()), pair.turns[-1], pair.reply, text] for pair, text in shown]
-        parts.append(f"<h2>Unselected replies of {escape(each.name)}</h2>")
-        parts.append(_table([["Persona", "Post", "True reply", "Model's reply"], *lines]))
-    return PAGE.format(body="\n".join(parts))
+    parts.append(plots([(each.name, each.figures) for each in evaluations]))
+    if compared := difference_rows(evaluations):
+        parts += ["<h2>Paired differences</h2>", f"<p>{PAIRED}</p>", _table(compared)]
+        parts.append(plots([(each.name, differences(each, evaluations[0])) for each in evaluations], True))
+    parts.append("<h2>Unselected replies</h2>")
+    together = same_pairs(each.examples for each in evaluations)
+    parts += [_replies(evaluations)] if together else [_replies([each]) for each in evaluations]
+    return PAGE.format(style=STYLE, body="\n".join(parts))
+
+
+def _replies(evaluations: Sequence[Evaluation]) -> str:
+    """A row for each post, and a column for each model."""
+    lines = [["Persona", "Post", "True reply", *(each.name for each in evaluations)]]
+    for row in sample(len(evaluations[0].replies), SHOWN_REPLIES):
+        versions, replies = zip(*(each.replies[row] for each in evaluations), strict=True)
+        pair = fullest(versions)
+        lines.append([pair.who, pair.turns[-1], pair.reply, *replies])
+    return _table(lines)
 
 
 def _table(cells: list[list[str]]) -> str:
@@ -47,24 +54,3 @@ def _table(cells: list[list[str]]) -> str:
         return "<tr>" + "".join(f'<{tag} dir="auto">{escape(cell)}</{tag}>' for cell in row) + "</tr>"
 
     return "\n".join(["<table>", line("th", cells[0]), *(line("td", row) for row in cells[1:]), "</table>"])
-
-
-def _plots(evaluations: Sequence[Evaluation]) -> bytes:
-    """Models are numbered by column: the plot's font may lack the characters of their names."""
-    keys = [key for key in METRICS if any(key in each.figures for each in evaluations)]
-    down, count = math.ceil(len(keys) / PLOTS_ACROSS), len(evaluations)
-    figure = Figure(figsize=(10, down * (0.9 + 0.25 * count)), layout="constrained")
-    for place, key in enumerate(keys, 1):
-        axes = figure.add_subplot(down, PLOTS_ACROSS, place, ylim=(count - 0.5, -0.5))
-        axes.set_title(METRICS[key].label, fontsize=10)
-        axes.locator_params("x", nbins=4)
-        if METRICS[key].style.endswith("%"):
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_yticks(range(count), [f"column {row + 1}" for row in range(count)] if count > 1 else [""])
-        for row, each in enumerate(evaluations):
-            if estimate := each.figures.get(key):
-                axes.plot([estimate.low, estimate.high], [row, row], color=f"C{row}")
-                axes.plot(estimate.value, row, "o", color=f"C{row}")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()

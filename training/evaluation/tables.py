@@ -1,70 +1,76 @@
 """Evaluations side by side, as rows of text and as JSON."""
 
 import json
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from training.evaluation.comparison import caveats, differences
 from training.evaluation.estimates import Estimate
 from training.evaluation.evaluation import Evaluation
+from training.evaluation.metrics import METRICS
+
+BUDGET = {"steps": ",", "epochs": ".2f", "tokens": ",", "minutes": ".1f"}  # with their styles
 
 
-class Metric(NamedTuple):
-    label: str
-    style: str  # a format specification
-
-
-METRICS = {
-    "perplexity": Metric("Perplexity", ".2f"),
-    "bits_per_character": Metric("Bits per character", ".3f"),
-    "paper_coarse": Metric("Coarse, paper formula", ".2f"),
-    "paper_fine": Metric("Fine, paper formula", ".2f"),
-    "reconstruction": Metric("Reconstruction, nats", ".2f"),
-    "kl": Metric("KL, nats", ".2f"),
-    "elbo": Metric("ELBO, nats", ".2f"),
-    "bow": Metric("Bag of words, nats", ".2f"),
-    "active_units": Metric("Active units", ".0f"),
-    "wrong_persona": Metric("Rise with wrong persona", ".1%"),
-    "wrong_post": Metric("Rise with wrong post", ".1%"),
-    "distinct_1": Metric("Distinct-1", ".3f"),
-    "distinct_2": Metric("Distinct-2", ".3f"),
-    "commonest_reply": Metric("Commonest reply", ".1%"),
-    "copied": Metric("Long replies copied", ".1%"),
-}
-
-
-def as_json(evaluation: Evaluation) -> str:
+def as_json(evaluation: Evaluation, baseline: Evaluation) -> str:
     """One line, with every key: a figure that does not apply is null."""
     figures = {key: evaluation.figures.get(key) for key in METRICS}
     return json.dumps(
         {
             "model": evaluation.name,
             "runtime": evaluation.runtime,
+            "base": evaluation.base,
+            "budget": evaluation.budget and evaluation.budget._asdict(),
             "pairs": len(evaluation.examples),
             "replies": len(evaluation.replies),
             **{key: figure and figure.value for key, figure in figures.items()},
             "intervals": {key: [figure.low, figure.high] for key, figure in figures.items() if figure},
+            "differences": {key: each._asdict() for key, each in differences(evaluation, baseline).items()},
             "notes": evaluation.notes,
         }
     )
 
 
 def rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
-    """The header, and then a row for each figure that some model has."""
-    table = [
+    """The header, what each model is, and then a row for each figure that some model has."""
+    budgets = [each.budget for each in evaluations]
+    trained = [
+        [f"Training {key}", *(f"{getattr(budget, key):{style}}" if budget else "-" for budget in budgets)]
+        for key, style in BUDGET.items()
+    ]
+    return [
         ["", *(each.name for each in evaluations)],
         ["Runtime", *(each.runtime for each in evaluations)],
+        ["Started from", *map(_start, evaluations)],
+        *(trained if any(budgets) else []),
         ["Pairs scored", *(f"{len(each.examples):,}" for each in evaluations)],
         ["Replies generated", *(f"{len(each.replies):,}" for each in evaluations)],
+        *_figure_rows([each.figures for each in evaluations]),
     ]
-    for key, (label, style) in METRICS.items():
-        figures = [each.figures.get(key) for each in evaluations]
-        if any(figures):
-            table.append([label, *(cell(figure, style) for figure in figures)])
-    return table
+
+
+def difference_rows(evaluations: Sequence[Evaluation]) -> list[list[str]]:
+    """Each later model less the first. Empty if nothing compares."""
+    baseline, *others = evaluations
+    body = _figure_rows([differences(each, baseline) for each in others], sign="+")
+    return [[f"Difference from {baseline.name}", *(each.name for each in others)], *body] if body else []
+
+
+def _start(evaluation: Evaluation) -> str:
+    if evaluation.budget and evaluation.budget.continued:
+        return "another model" + (f" over {evaluation.base}" if evaluation.base else "")
+    return evaluation.base or ("scratch" if evaluation.budget else "-")
+
+
+def _figure_rows(columns: Sequence[Mapping[str, Estimate]], sign: str = "") -> list[list[str]]:
+    return [
+        [metric.label, *(cell(figures.get(key), sign + metric.style) for figures in columns)]
+        for key, metric in METRICS.items()
+        if any(key in figures for figures in columns)
+    ]
 
 
 def cell(figure: Estimate | None, style: str) -> str:
@@ -73,17 +79,14 @@ def cell(figure: Estimate | None, style: str) -> str:
 
 def notes(evaluations: Sequence[Evaluation]) -> list[str]:
     own = [f"{each.name}: {note}." for each in evaluations for note in each.notes]
-    return ["Brackets hold 95% intervals.", *mismatch(evaluations), *own]
-
-
-def mismatch(evaluations: Sequence[Evaluation]) -> list[str]:
-    texts = {tuple((pair.turns[-1], pair.reply) for pair in each.examples) for each in evaluations}
-    warning = "These runs have different test splits, so their figures do not compare. Give DATA to all."
-    return [warning] if len(texts) > 1 else []
+    return ["Brackets hold 95% intervals.", *caveats(evaluations), *own]
 
 
 def print_table(evaluations: Sequence[Evaluation]) -> None:
-    print_rows(rows(evaluations), notes(evaluations))
+    *tables, last = filter(None, (rows(evaluations), difference_rows(evaluations)))
+    for table in tables:
+        print_rows(table, [])
+    print_rows(last, notes(evaluations))
 
 
 def print_rows(cells: list[list[str]], below: Sequence[str]) -> None:

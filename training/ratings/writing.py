@@ -19,10 +19,9 @@ def make_study(answers: Mapping[str, Sequence[Example]], scale: ScaleName) -> St
     """`answers` has each system's replies to the same posts."""
     items: dict[tuple[int, str], Item] = {}
     for system, examples in answers.items():
-        for post, (turns, persona, reply) in enumerate(examples):
-            who = ", ".join(f"{place}: {label}" for place, label in persona.items())
-            item = Item(post=post, turns=turns, persona=who, reply=reply, systems=[])
-            items.setdefault((post, reply), item).systems.append(system)
+        for post, each in enumerate(examples):
+            item = Item(post=post, turns=each.turns, persona=each.who, reply=each.reply, systems=[])
+            items.setdefault((post, each.reply), item).systems.append(system)
     # The letter keeps a spreadsheet from reading a code as a number.
     codes = (f"r{number}" for number in secrets.SystemRandom().sample(range(10**7, 10**8), len(items)))
     return Study(scale=scale, systems=list(answers), items=dict(zip(codes, items.values(), strict=True)))

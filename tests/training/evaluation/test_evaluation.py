@@ -2,19 +2,23 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
 import torch
 
 from export.bundle import export_bundle
+from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
+from model_core.jobs import make_job
 from model_core.network.weights import load_network
+from model_core.request import parse_request
 from persona_serve import Responder
-from tests.training.runs import QUICK, persona, train, write_talk
+from tests.training.runs import QUICK, metrics, persona, train, write_talk
 from training.corpus.corpus import Pairs
 from training.evaluation.evaluation import evaluate_model
-from training.evaluation.examples import Example
+from training.evaluation.examples import Example, encode
 from training.evaluation.model import Model
 
 
@@ -82,10 +86,44 @@ def test_a_profile_model_is_not_scored_on_data_without_its_attributes(profile_bu
     assert found["wrong_persona"] > 0
 
 
-def test_runs_with_different_test_splits_are_flagged(trained_run, talk, tmp_path):
-    other = train(talk, tmp_path / "other", "--set=data.seed=5", *QUICK)
-    assert "do not compare" in persona("evaluate", trained_run, other).stdout
-    assert "do not compare" not in persona("evaluate", trained_run, other, talk, "--max-pairs=5").stdout
+def test_runs_compare_only_on_the_same_pairs_and_beside_their_budgets(trained_run, talk, tmp_path):
+    other, page = train(talk, tmp_path / "other", "--set=data.seed=5", *QUICK), tmp_path / "report.html"
+    apart = persona("evaluate", trained_run, other, "--html", page).stdout
+    assert "do not compare" in apart
+    assert "Difference" not in apart + page.read_text("utf-8")
+    table = persona("evaluate", trained_run, other, talk, "--max-pairs=5").stdout
+    steps = [f"{metrics(run)[-1]['step']:,}" for run in (trained_run, other)]
+    assert re.search(rf"Training steps +{steps[0]} +{steps[1]}", table)
+    assert all(text in table for text in ("Difference from plain", "different numbers of tokens"))
+    assert "do not compare" not in table
+
+
+def test_a_character_model_is_compared_with_a_recurrent_one_post_by_post(
+    trained_run, character_bundle, tmp_path
+):
+    page = tmp_path / "report.html"
+    plain, character = figures(trained_run, character_bundle, "--max-pairs=4", "--html", page)
+    assert (plain["budget"]["tokens"], character["budget"]) == (metrics(trained_run)[-1]["tokens"], None)
+    assert plain["differences"] == {}
+    assert "perplexity" not in character["differences"]
+    gap = character["differences"]["bits_per_character"]
+    assert gap["value"] == pytest.approx(character["bits_per_character"] - plain["bits_per_character"])
+    assert 0 < gap["low"] < gap["value"] < gap["high"]
+    html = page.read_text("utf-8")
+    assert re.search("Bits per character</figcaption>.*>plain<.*>toy-character<", html)
+    header, *posts = re.findall("<tr>.*?</tr>", html.split("Unselected replies")[1], re.DOTALL)
+    assert re.findall(">([^<]+)</th>", header)[-2:] == ["plain", "toy-character"]
+    assert [row.count("<td") for row in posts] == [5] * 4
+
+
+def test_a_persona_read_for_one_kind_of_model_reaches_the_other_as_in_a_request(
+    character_bundle, profile_bundle
+):
+    example = Example(["Hi"], {"Mood": "sad", "speaker": "Ada"}, "Yes")
+    for bundle, fields in [(profile_bundle, {}), (character_bundle, {"speaker": "Ada"})]:
+        request = parse_request({"post": "Hi", "profile": {"Mood": "sad"}, **fields})
+        spec = ModelSpec.load(bundle)
+        assert encode(example, spec).persona == make_job(request, spec, "").persona
 
 
 def test_names_and_texts_stay_text_in_the_table_and_the_page(trained_run, tmp_path):
@@ -94,7 +132,7 @@ def test_names_and_texts_stay_text_in_the_table_and_the_page(trained_run, tmp_pa
     table = persona("evaluate", run, data, "--html", page).stdout
     assert all(text in table for text in (run.name, "Coarse, paper formula", "training data is not at hand"))
     html = page.read_text("utf-8")
-    assert all(text in html for text in ("&lt;script&gt;alert(1)", "[red]&lt;b&gt;", "data:image/png"))
+    assert all(text in html for text in ("&lt;script&gt;alert(1)", "[red]&lt;b&gt;", "<svg"))
     assert not any(text in html for text in ("<script", "<b>", "http:", "https:"))
 
 

@@ -13,7 +13,7 @@ from model_core.subwords import Subwords
 from model_core.torch_runtime.backend import eager_runtime
 from tests.toy import make_network, write_run
 from training.corpus.corpus import Pairs
-from training.evaluation.estimates import bootstrap, by_halves
+from training.evaluation.estimates import bootstrap, by_halves, paired_difference
 from training.evaluation.examples import Encoded, Example
 from training.evaluation.generation import copy_figures, variety_figures
 from training.evaluation.likelihood import Posterior, nll_from_posterior, nll_from_prior
@@ -139,6 +139,22 @@ def test_an_interval_of_a_mean_is_the_textbook_one(resample):
     margin = 1.96 * data.std() / 20
     value, low, high = resample(lambda rows: data[rows].mean(), 400)
     assert (value - low, high - value) == pytest.approx((margin, margin), rel=0.12)
+
+
+@pytest.mark.parametrize("resample", [bootstrap, by_halves])
+def test_a_paired_difference_has_the_textbook_interval_however_much_the_pairs_vary(resample):
+    shared, gain = np.random.default_rng(1).random((2, 400)) * [[0.8], [0.02]]
+    first, second = (resample(lambda rows, d=d: d[rows].mean(), 400) for d in (shared + gain, shared))
+    margin = 1.96 * gain.std() / 20
+    value, low, high = paired_difference(first, second)
+    assert value == pytest.approx(gain.mean())
+    assert (value - low, high - value) == pytest.approx((margin, margin), rel=0.12)
+
+
+@pytest.mark.parametrize("replies", ["abcdefg", "aabbcc", "a", "aaab", "abcdefghijklmnopqrstuvwxyz"])
+def test_the_interval_of_the_commonest_reply_holds_its_estimate(replies):
+    value, low, high = variety_figures(list(replies))["commonest_reply"]
+    assert low <= value == max(map(replies.count, replies)) / len(replies) <= high
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=30))

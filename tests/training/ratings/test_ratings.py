@@ -131,3 +131,18 @@ def test_a_model_named_twice_is_refused_before_any_sheet_is_written(trained_run,
     with pytest.raises(PersonaError, match="named twice"):
         persona("rate", "write", trained_run, trained_run, "--out", tmp_path / "study")
     assert not (tmp_path / "study").exists()
+
+
+def test_a_character_bundle_is_rated_on_given_data_alone_or_beside_another_kind(
+    character_bundle, profile_bundle, talk, tmp_path
+):
+    (tmp_path / "who.csv").write_text("speaker,place,mood\nAda,north,glad\nBo,south,sad\nCy,south,sad\n")
+    flags = [talk, "--speakers", tmp_path / "who.csv", "--posts=3", "--raters=1", "--out"]
+    studies = []
+    for models in ([character_bundle], [profile_bundle, character_bundle]):
+        persona("rate", "write", *models, *flags, tmp_path / str(len(models)))
+        studies.append(Study.load(tmp_path / str(len(models))))
+    assert [len(study.items) for study in studies] == [3, 6]
+    alone, beside = ({(item.post, item.persona) for item in study.items.values()} for study in studies)
+    assert alone == beside  # one persona a post, whichever model replied
+    assert all("mood: " in who and "speaker: " in who for _, who in beside)
