@@ -45,3 +45,4 @@ def calibrate(network: Network, counts: np.ndarray, valid: Pairs) -> None:
     seen, expected = np.bincount(groups, seen), np.bincount(groups, expected)
     ratios = np.divide(seen, expected, out=np.ones_like(seen), where=(seen > 0) & (expected > 0))
     bias.data += torch.from_numpy(np.log(ratios)[groups]).float()
+    network.requires_grad_()  # a run stores only the weights that are not frozen
