@@ -10,7 +10,7 @@ from typing import Any
 from model_core.backbone.character import plain_key
 from model_core.engine import Engine, choose_engine
 from model_core.errors import RequestError, valid_ones
-from model_core.personas import DESCRIPTION, FIELDS, ROLES, fold
+from model_core.personas import DESCRIPTION, ROLES, fold
 from model_core.request import Reply, Request, parse_request
 from persona_serve.responder import Responder
 
@@ -63,17 +63,17 @@ class Conversation:
 
     def choices(self) -> dict[str, tuple[str, ...]]:
         """The values of each role or attribute of the model."""
-        personas = self.engine.spec.personas
-        names = personas.speakers.labels
-        roles = {role: names for role in FIELDS[personas.kind] if role in ROLES and names}
-        return roles | {name: values.labels for name, values in personas.attributes.items()}
+        names = self.engine.spec.personas.speakers.labels
+        roles = {role: names for role in self.engine.fields if role in ROLES and names}
+        return roles | _attributes(self.engine)
 
     def compare(self, argument: str) -> dict[str, Exchange]:
         """The last request again for each value in NAME=A,B. Default: the first values of the first name."""
         request, choices = self.last().request, self.choices()
         given, _, listed = (part.strip() for part in argument.partition("="))
         known: tuple[str, ...] = ()
-        if _is_character(self.engine) and fold(given) not in choices and (given or not choices):
+        is_listed = fold(given.removeprefix(PROFILE)) in map(fold, choices) if given else bool(choices)
+        if _is_character(self.engine) and not is_listed:
             name = given
         elif choices:
             name = _match(given.removeprefix(PROFILE), choices) if given else next(iter(choices))
@@ -93,8 +93,8 @@ class Conversation:
         """An attribute goes before a field of the same name, and the current model's before another's."""
         if fold(given).startswith(PROFILE):
             return _with_key(changes, given.partition(".")[2].strip(), value)
-        own = self.engine.spec.personas.attributes
-        anyones = [key for engine in self.responder.engines for key in engine.spec.personas.attributes]
+        own = _attributes(self.engine)
+        anyones = [key for engine in self.responder.engines for key in _attributes(engine)]
         any_keys = any(map(_is_character, self.responder.engines))
         hint = f" For a profile key, write {PROFILE}{given.strip()[:64]}=VALUE." if any_keys else ""
         name = _match(given, [*own, *SETTABLE, *anyones], hint)
@@ -111,6 +111,13 @@ class Conversation:
 
 def _is_character(engine: Engine) -> bool:
     return engine.spec.personas.kind == "character"
+
+
+def _attributes(engine: Engine) -> dict[str, tuple[str, ...]]:
+    """The profile keys whose values the model lists, and then those that select among its lines."""
+    own = {name: values.labels for name, values in engine.spec.personas.attributes.items()}
+    selecting = engine.lines.describe()["attributes"] if engine.lines else {}
+    return own | {name: tuple(values) for name, values in selecting.items() if name not in own}
 
 
 def _with_key(changes: dict[str, Any], key: str, value: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from model_core.errors import RequestError, valid_ones
+from model_core.lines.sheet import FALLBACK
 from model_core.personas import DESCRIPTION, fold
 from model_core.request import ExplainedToken
 from persona_serve.chat.conversation import Conversation, Exchange
@@ -83,8 +84,9 @@ class Terminal:
         self._out.print(
             _plain(engine.name, "bold"), _plain(f"(also: {', '.join(others)})" if others else "", "dim")
         )
-        for (name, values), colour in zip(self._chat.choices().items(), cycle(COLOURS)):
-            self._out.print(" ", _plain(name, colour) + _plain(f": {', '.join(values)}"))
+        colours = dict(zip(engine.spec.personas.attributes, cycle(COLOURS)))
+        for name, values in self._chat.choices().items():
+            self._out.print(" ", _plain(name, colours.get(name, "bold")) + _plain(f": {', '.join(values)}"))
         for speaker, stored in engine.spec.personas.profiles.items():
             self._out.print(_plain(f"  {speaker}: {json.dumps(stored, ensure_ascii=False)}"))
         if engine.spec.personas.kind == "character":
@@ -132,7 +134,10 @@ def _persona(request: Mapping[str, Any]) -> Text:
 
 def _facts(exchange: Exchange) -> Text:
     reply = exchange.reply
+    authored = reply.source == "line"
     facts = {
+        "authored fallback" if reply.cue == FALLBACK else "authored": authored,
+        f"{'' if authored else 'generated, best '}match {reply.match or 0:.2f}": reply.match is not None,
         f"{exchange.seconds * 1000:.0f} ms": True,
         f"seed {reply.seed}": "seed" in exchange.request,
         "cut off": any(c.text == reply.response and c.finish_reason == "length" for c in reply.candidates),

@@ -1,10 +1,10 @@
 // What the server would refuse, found before sending and said in the page's own words.
 
-import { activeNumbers } from "./decoding.js";
+import { activeNumbers, generates } from "./decoding.js";
 import { $ } from "./dom.js";
 import { isServed } from "./models.js";
 import { cardOf } from "./persona-cards.js";
-import { isCharacter } from "./persona.js";
+import { chosen, isCharacter } from "./persona.js";
 import { chat } from "./state.js";
 
 export const LIMITS = { post: 4000, description: 2000, name: 256 }; // characters
@@ -19,9 +19,9 @@ function* problems(post) {
   if (!post.trim()) yield [$("post"), "Write a message first."];
   yield* tooLong($("post"), "The message", LIMITS.post, post);
   if (!isServed(model)) yield [$("model"), `The server no longer has ${model.name}. Choose another model.`];
-  if (isCharacter(model)) for (const persona of personas) yield* profileProblems(cardOf(persona));
+  if (isCharacter(model)) for (const persona of personas) yield* profileProblems(model, persona);
   for (const input of activeNumbers()) yield* numberProblems(input);
-  if ($("min_length").valueAsNumber > $("max_length").valueAsNumber) {
+  if (generates(model) && $("min_length").valueAsNumber > $("max_length").valueAsNumber) {
     yield [$("min_length"), "Min tokens is above Max tokens. Lower it."];
   }
 }
@@ -32,8 +32,9 @@ function* tooLong(control, what, limit, text = control.value) {
   if (size > limit) yield [control, `${what} has ${has} characters. Shorten it to ${most}.`];
 }
 
-function* profileProblems(card) {
-  const seen = new Set();
+function* profileProblems(model, persona) {
+  const card = cardOf(persona);
+  const seen = new Set(chosen(model, persona, true).map(([name]) => name.toLowerCase()));
   for (const { children: [key, value] } of card.querySelectorAll(".row")) {
     const name = key.value.trim().toLowerCase();
     if (!name && value.value.trim()) yield [key, "This value has no key. Name it, or remove the row."];
@@ -42,7 +43,7 @@ function* profileProblems(card) {
     yield* tooLong(key, "This key", LIMITS.name);
     yield* tooLong(value, "This value", LIMITS.name);
   }
-  yield* tooLong(card.querySelector("textarea"), "The description", LIMITS.description);
+  if (generates(model)) yield* tooLong(card.querySelector("textarea"), "The description", LIMITS.description);
 }
 
 function* numberProblems(input) {

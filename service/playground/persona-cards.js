@@ -38,13 +38,13 @@ function personaCard(persona, place) {
   );
 }
 
-function slotField(persona, { name, values }) {
-  const chosen = choice(persona, name);
+function slotField(persona, { id, name, values }) {
+  const chosen = choice(persona, id);
   const listed = new Set(["", ...values, chosen]); // a retrained model may have lost the chosen value
   const options = [...listed].map((value) => new Option(value || "not given", value, false, value === chosen));
   const select = element("select", { ariaLabel: name }, ...options);
   select.onchange = () => {
-    persona.choices = { ...persona.choices, [name]: select.value };
+    persona.choices[id] = select.value;
     cardOf(persona).querySelector(".stored")?.replaceWith(storedProfile(persona));
   };
   return element("label", {}, name, select);

@@ -1,11 +1,10 @@
 // A persona: what a model lets one choose, which comes next, and its fields in a request.
 //
-// It is { id, choices, rows, description }. `choices` maps a slot's name to its value, and "" is "not given".
+// It is { id, choices, rows, description }. `choices` maps a slot's id to its value, and "" is "not given".
 // `rows` are a character's profile as [key, value] pairs, which may be half written.
 
 import { state } from "./state.js";
 
-const ROLES = { speaker: ["speaker"], "speaker-addressee": ["speaker", "addressee"], character: ["speaker", "addressee"] };
 const EXAMPLES = [
   {
     rows: [["name", "Maren"], ["job", "lighthouse keeper"], ["pet", "a cat named Biscuit"]],
@@ -17,39 +16,49 @@ const EXAMPLES = [
 
 export const isCharacter = (model) => model.kind === "character";
 
-// The attributes or roles whose values the model lists.
+// The roles and the profile keys whose values the model, or its sheet of lines, lists.
 export function slots(model) {
-  if (model.kind === "profile") return Object.entries(model.attributes).map(([name, values]) => ({ name, values }));
-  const values = model.speakers.map(({ name }) => name);
-  return values.length ? (ROLES[model.kind] ?? []).map((name) => ({ name, values })) : [];
+  const hasLines = (name) => Object.hasOwn(model.lines?.speakers ?? {}, name);
+  const speakers = model.speakers.map(({ name }) => name).sort((a, b) => hasLines(b) - hasLines(a));
+  const roles = ["speaker-addressee", "character"].includes(model.kind) ? ["speaker", "addressee"] : ["speaker"];
+  const attributes = new Map();
+  for (const [name, values] of [model.lines?.attributes ?? {}, model.attributes].flatMap(Object.entries)) {
+    attributes.set(name.toLowerCase(), { id: `profile.${name}`, name, values, inProfile: true });
+  }
+  return [...(speakers.length ? roles : []).map((name) => ({ id: name, name, values: speakers })), ...attributes.values()];
 }
 
-export const choice = ({ choices }, name) => (Object.hasOwn(choices, name) ? choices[name] : "");
+export const choice = ({ choices }, id) => choices[id] ?? "";
+
+// As [name, value] pairs: the chosen profile keys, or the chosen roles.
+export function chosen(model, persona, inProfile) {
+  const wanted = slots(model).filter((slot) => Boolean(slot.inProfile) === inProfile);
+  return wanted.map(({ id, name }) => [name, choice(persona, id)]).filter(([, value]) => value);
+}
 
 // One that is not yet shown: the last with one choice changed, or else an example character.
 export function nextPersona(model, personas) {
   const blank = { choices: {}, rows: [], description: "" };
   const last = personas.at(-1) ?? blank;
-  const changed = ({ name, values }) => values.map((value) => ({ choices: { ...last.choices, [name]: value } }));
+  const changed = ({ id, values }) => values.map((value) => ({ choices: { ...last.choices, [id]: value } }));
   const examples = isCharacter(model) ? [...EXAMPLES.slice(personas.length), ...EXAMPLES] : [];
   const variants = [...slots(model).flatMap(changed), ...examples];
-  const identity = (persona) => JSON.stringify([slots(model).map(({ name }) => choice(persona, name)), persona.rows[0]]);
+  const identity = (persona) => JSON.stringify([slots(model).map(({ id }) => choice(persona, id)), persona.rows[0]]);
   const shown = new Set(personas.map(identity));
   const fresh = variants.map((variant) => ({ ...blank, ...variant })).find((variant) => !shown.has(identity(variant)));
   return { ...structuredClone(fresh ?? blank), id: ++state.lastId };
 }
 
-export function personaFields(model, persona) {
-  const chosen = slots(model).map(({ name }) => [name, choice(persona, name)]).filter(([, value]) => value);
-  if (model.kind === "profile") return chosen.length ? { profile: Object.fromEntries(chosen) } : {};
-  const fields = Object.fromEntries(chosen);
-  if (!isCharacter(model)) return fields;
-  // A null removes the key from the speaker's stored profile.
-  const rows = persona.rows.map(([key, value]) => [key.trim(), value.trim() || null]);
-  const given = rows.filter(([key, value]) => key && (value || fields.speaker));
-  if (given.length) fields.profile = Object.fromEntries(given);
-  if (persona.description.trim()) fields.description = persona.description;
-  return fields;
+export function personaFields(model, persona, generates) {
+  const fields = Object.fromEntries(chosen(model, persona, false));
+  const profile = chosen(model, persona, true);
+  if (isCharacter(model)) {
+    // A null removes the key from the speaker's stored profile.
+    const rows = persona.rows.map(([key, value]) => [key.trim(), value.trim() || null]);
+    profile.push(...rows.filter(([key, value]) => key && (value || fields.speaker)));
+    if (generates && persona.description.trim()) fields.description = persona.description;
+  }
+  return profile.length ? { ...fields, profile: Object.fromEntries(profile) } : fields;
 }
 
 export function personaName(model, { profile, description, speaker, addressee }) {

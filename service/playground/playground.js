@@ -77,7 +77,7 @@ $("model").onchange = () => {
 };
 $("post").onkeydown = sendOnEnter;
 $("post").oninput = fitDraft;
-$("strategy").onchange = showDecodingFields;
+$("strategy").onchange = $("source").onchange = showDecodingFields;
 $("add-persona").onclick = addPersona;
 $("post").onfocus = wide.onchange = foldSetup;
 $("model").onfocus = window.onfocus = refresh;

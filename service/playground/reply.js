@@ -6,12 +6,15 @@ import { element, table } from "./dom.js";
 import { personaName } from "./persona.js";
 import { explainedText, tokenTable } from "./tokens.js";
 
+const FALLBACK = "*"; // the cue of a line for when no other is close
+
 const isCutOff = (candidate) => candidate?.finish_reason === "length";
 
 export function replyCard(model, { request, reply, milliseconds }) {
   const picked = reply.candidates.findIndex(({ text }) => text === reply.response);
-  const tags = [isCutOff(reply.candidates[picked]) && "cut off"];
+  const tags = [reply.source === "line" && (reply.cue === FALLBACK ? "authored fallback" : "authored"), isCutOff(reply.candidates[picked]) && "cut off"];
   const facts = [
+    "match" in reply && `${reply.source === "line" ? "" : "generated · best "}match ${reply.match.toFixed(2)}`,
     `${milliseconds.toFixed(0)} ms round trip`,
     reply.cached && "cached",
     "seed" in request && `seed ${reply.seed}`,
@@ -40,6 +43,7 @@ function more(request, reply, picked) {
     "details",
     { ontoggle: () => details.open && details.scrollIntoView({ block: "nearest" }) },
     element("summary", {}, "Details"),
+    reply.cue && reply.cue !== FALLBACK && element("p", { className: "cue", dir: "auto" }, `Cue: ${reply.cue}`),
     table(["Candidate", "Score"], candidates, picked),
     reply.explain && tokenTable(reply.explain),
     command,

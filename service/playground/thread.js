@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { findProblem } from "./checks.js";
 import { clearProblem, returnToDraft, setDraft, showProblem } from "./composer.js";
-import { decodingFields } from "./decoding.js";
+import { decodingFields, generates } from "./decoding.js";
 import { $, button, element } from "./dom.js";
 import { personaFields } from "./persona.js";
 import { replyCard } from "./reply.js";
@@ -56,7 +56,7 @@ async function answer(exchange) {
 async function ask(model, persona, earlier, post) {
   const history = model.history ? turnsOf(persona, earlier).slice(-model.history) : [];
   const request = { model: model.name, post, ...(history.length && { history }) };
-  Object.assign(request, personaFields(model, persona), decodingFields(model));
+  Object.assign(request, personaFields(model, persona, generates(model)), decodingFields(model));
   const start = performance.now();
   const reply = await call("respond", request);
   // With the seed that the server drew, the copied request gives this reply again.

@@ -11,6 +11,7 @@ from model_core.errors import RequestError
 from persona_serve.chat.terminal import COLOURS
 from persona_serve.cli import app
 from persona_serve.responder import Responder
+from tests.lines import LANTERN, OFF_TOPIC
 from tests.processes import PERSONA
 
 SOUP, BOAT = "How is the soup?", "Did you see the boat?"
@@ -178,6 +179,19 @@ def test_characters_are_compared_by_speaker_key_or_description(chat, character_b
     for row, (label, fields) in zip(rows, personas.items(), strict=True):
         assert row.startswith(label)
         assert respond(SOUP, max_length=4, **fields).response in row
+
+
+def test_authored_replies_are_marked_and_a_sheets_attribute_can_be_set(chat, village_bundle):
+    typed = ["How much is a lantern?", OFF_TOPIC, "/compare speaker=Tobin", "/set source=line"]
+    work = ["/set Stage=goat found", "Do you have any work for me?", "/compare stage=,goat found"]
+    line, generated, fallback, home, *stages = chat(
+        *typed, *work, options=["--speaker=Hilda"], bundles=[village_bundle], env={"COLUMNS": "200"}
+    )
+    assert line.startswith(f"Hilda> {LANTERN}  (authored, match 1.00, ")
+    assert "(generated, best match 0." in generated
+    assert "authored fallback" in fallback
+    assert "the goat is home" in home
+    assert ["run off" in row for row in stages] == [True, False]
 
 
 def test_a_bad_option_stops_the_command(chat):

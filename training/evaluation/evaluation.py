@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from model_core.lines.sheet import SHEET
 from training.batches import sample
 from training.evaluation.budget import Budget, read_budget
 from training.evaluation.estimates import Estimate
@@ -41,6 +42,8 @@ def evaluate_model(model: Model, examples: Sequence[Example], samples: int) -> E
         figures |= copy_figures(spec.tokenizer.encode_many(replies), corpus.split("train"))
     else:
         notes.append("its training data is not at hand, so copies were not counted")
+    if (model.folder / SHEET).is_file():
+        notes.append("only its generator was measured, without its authored lines")
     if spec.architecture.cvae:
         source = "its prior" if model.network is None else "its recognition network, importance-weighted"
         notes.append(f"its perplexity is an upper bound, by {samples} draws from {source}")

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from export.bundle import export_bundle
+from tests.lines import VILLAGE, export
 from tests.processes import Service, require_program
 from tests.service.playground.actions import choose_model
 from tests.toy import make_network, write_run
@@ -23,10 +24,12 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def service(speaker_bundle, profile_bundle, character_bundle, tmp_path_factory):
+def service(speaker_bundle, profile_bundle, character_bundle, village_bundle, tmp_path_factory):
     folder = tmp_path_factory.mktemp("playground")
     export_bundle(write_run(make_network("seq2seq"), folder / "run"), folder / "toy-plain")
-    with Service([speaker_bundle, profile_bundle, character_bundle, folder / "toy-plain"], folder) as service:
+    export(profile_bundle, folder / "moody", "--lines", VILLAGE / "lines.csv", "--attributes", "stage")
+    bundles = [speaker_bundle, profile_bundle, character_bundle, folder / "toy-plain"]
+    with Service([*bundles, village_bundle, folder / "moody"], folder) as service:
         yield service
 
 
