@@ -96,7 +96,8 @@ class ModelSpec:
             )
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise PersonaError(
-                f"{folder} is damaged: {MODEL} or the tokenizer cannot be read ({error}). Restore a copy."
+                f"{folder} is damaged: {MODEL}, {Subwords.file} or {ChatTokenizer.file} cannot be read "
+                f"({error}). Restore a copy."
             ) from error
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from model_core.errors import RequestError, valid_ones
+from model_core.name_filter import NameFilter, name_hash
 
 Kind = Literal["seq2seq", "profile", "speaker", "speaker-addressee", "character"]
 Value = str | bool | int | float | None
@@ -31,6 +32,10 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def alias_key(name: str) -> str:
+    return name_hash(fold(name))[:4].hex()
+
+
 def value_text(value: str | float) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
@@ -39,23 +44,37 @@ def value_text(value: str | float) -> str:
 class Choices:
     """The speakers, or the values of one attribute. Label i has id i + 1; id 0 is "not given".
 
-    `aliases` maps a folded name that training merged away to its label. A number x belongs to the
-    label at index `bisect_right(edges, x)`, so with edges the buckets are the first labels.
+    Only the labels are stored readably. `aliases` maps the `alias_key` of a name that training replaced
+    to its label, and `folded` holds the names that became `other`. A number x belongs to the label at
+    index `bisect_right(edges, x)`, so with edges the buckets are the first labels.
     """
 
     labels: tuple[str, ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
     edges: tuple[float, ...] = ()
+    folded: tuple[NameFilter, ...] = ()
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        ids = {fold(label): number for number, label in enumerate(self.labels, 1)}
-        return {alias: ids[fold(label)] for alias, label in self.aliases.items()} | ids
+        return {fold(label): number for number, label in enumerate(self.labels, 1)}
 
     def find(self, name: str) -> int | None:
         """The id of a name, or of a number's bucket."""
-        if (known := self._ids.get(fold(name))) is not None or not self.edges:
+        if (known := self.own_id(name)) is not None:
             return known
+        return self._ids.get(OTHER) if self.was_folded(name) else None
+
+    def was_folded(self, name: str) -> bool:
+        return any(fold(name) in names for names in self.folded)
+
+    def own_id(self, name: str) -> int | None:
+        """Like `find`, but None for a name that was folded."""
+        if (known := self._ids.get(fold(name))) is not None:
+            return known
+        if self.aliases and (label := self.aliases.get(alias_key(name))) is not None:
+            return self._ids.get(fold(label))
+        if not self.edges:
+            return None
         try:
             number = float(name)
         except ValueError:
@@ -70,7 +89,13 @@ class Choices:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(tuple(data["labels"]), data["aliases"], tuple(data["edges"]))
+        labels, aliases, edges = tuple(data["labels"]), data["aliases"], tuple(data["edges"])
+        if "folded" in data:
+            return cls(labels, aliases, edges, tuple(NameFilter(**names) for names in data["folded"]))
+        # Release 0.1.0 wrote every name out, the folded ones among the aliases.
+        folded = [name for name, label in aliases.items() if label == OTHER]
+        hashed = {alias_key(name): label for name, label in aliases.items() if label != OTHER}
+        return cls(labels, hashed, edges, (NameFilter.of(folded),) if folded else ())
 
 
 @dataclass(frozen=True)

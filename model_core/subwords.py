@@ -63,6 +63,22 @@ class Subwords(Tokenizer):
         )
         return cls(model.getvalue())
 
+    def without_rare_pieces(self, texts: Sequence[str], whole_words: bool = False) -> Self:
+        """Without the pieces that fewer than two of the texts hold, since those could spell a secret."""
+        from sentencepiece import sentencepiece_model_pb2  # only training has protobuf
+
+        joined, end = "".join(f" {text} \n" for text in texts), " " * whole_words
+
+        def rare(piece: str) -> bool:
+            first = joined.find(spelled := piece.replace("▁", " ") + end)
+            return first < 0 or joined.find(spelled, joined.index("\n", first)) < 0
+
+        proto = sentencepiece_model_pb2.ModelProto.FromString(self.model)  # type: ignore[attr-defined]
+        for token in reversed(range(MARKERS + BYTES, len(self))):
+            if proto.pieces[token].piece != "▁" and rare(proto.pieces[token].piece):
+                del proto.pieces[token]
+        return type(self)(proto.SerializeToString())
+
     def __len__(self) -> int:
         return int(self._processor.vocab_size())
 
@@ -75,7 +91,8 @@ class Subwords(Tokenizer):
         return tokens
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return str(self._processor.decode(list(tokens)))
+        text = str(self._processor.decode(list(tokens)))
+        return text.removeprefix("▁").replace("▁", " ")  # a word that is spelled in bytes brings its marker
 
     def piece(self, token: int) -> bytes:
         if token < MARKERS:

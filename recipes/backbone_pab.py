@@ -20,7 +20,7 @@ from model_core.network.attention import Attention
 from model_core.network.backbone import Backbone
 from model_core.network.output import Readout
 from model_core.network.persona import PersonaEncoder
-from model_core.network.trainable import Losses, Role
+from model_core.network.trainable import Losses, Role, pair_sums
 from model_core.pairs import Batch
 from model_core.personas import Choices, Personas
 from recipes.tables import markdown, parser_for, run_recipe
@@ -73,7 +73,7 @@ class WithPab(Backbone):
         fused, _ = self.fusion(states.unsqueeze(1), self.fusion.key(vectors), vectors)
         logits = self.head(self.readout(states, fused.squeeze(1))[0])
         nll = F.cross_entropy(logits.float(), targets, reduction="none")
-        return Losses.without_latent(nll.new_zeros(len(lengths)).index_add(0, owners, nll))
+        return Losses.without_latent(pair_sums(nll, lengths), nll)
 
 
 def fit(network: Backbone, batches: Batches, dist: Distributed) -> None:

@@ -1,14 +1,14 @@
 """What `--init` gains over training from scratch, on a few hundred lines of one character.
 
-    python -m recipes.fine_tune_gain TABLE --character NAME --out FOLDER [--init demo-speaker]
+    python -m recipes.fine_tune_gain TABLE --character NAME --out FOLDER [--init demo-character]
 
 Both models train with default settings on the same post and reply pairs. They, and the base model as it
 was, are scored on the character's replies in other conversations. The tokenizers differ, so only bits per
 character compare directly; the last column turns them into a perplexity over the base model's tokens.
+A backbone is scored as the compact bundle that would be served.
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from model_core.errors import PersonaError
 from model_core.personas import fold
 from persona_serve.locations import locate
 from recipes.files import write_table
-from recipes.tables import markdown, parser_for, persona, run_recipe, train
+from recipes.tables import compact_bundle, cost, likelihood_on, markdown, parser_for, run_recipe, train
 from training.corpus.pairing import read_pairs
 from training.data_settings import DataSettings
 
@@ -51,26 +51,27 @@ def recipe(options: argparse.Namespace) -> str:
     scratch = train(options, "from-scratch", [lines], {})
     tuned = train(options, "fine-tuned", [lines, "--init", options.init], {})
     test = write_table(out / "test.csv", COLUMNS, test_rows)
-    results = persona("evaluate", scratch, options.init, tuned, test, "--json")
+    models = scratch, locate(options.init), compact_bundle(tuned) if base.base else tuned
     replies = [reply for _, _, reply in test_rows]
     tokens = sum(len(reply) + 1 for reply in base.tokenizer.encode_many(replies))
     characters_a_token = sum(map(len, replies)) / tokens
     rows = []
-    for result in map(json.loads, results.splitlines()):
-        bits, (low, high) = result["bits_per_character"], result["intervals"]["bits_per_character"]
-        perplexities = f"{result['perplexity']:.1f}", f"{2 ** (bits * characters_a_token):.1f}"
-        rows.append([result["model"], f"{bits:.3f} [{low:.3f}, {high:.3f}]", *perplexities])
+    for name, model in zip((scratch.name, options.init, tuned.name), models, strict=True):
+        figures = likelihood_on(model, test, options.tests)
+        bits, low, high = figures["bits_per_character"]
+        perplexities = f"{figures['perplexity'][0]:.1f}", f"{2 ** (bits * characters_a_token):.1f}"
+        rows.append([name, f"{bits:.3f} [{low:.3f}, {high:.3f}]", *perplexities])
     return markdown(
         f"{options.character}: {len(train_rows)} lines to train on, {len(test_rows)} to test on",
         ["Model", "Bits per character", "Perplexity, own tokens", "Perplexity, base's tokens"],
         rows,
-    )
+    ) + cost([scratch, tuned])
 
 
 if __name__ == "__main__":
     parser = parser_for(__doc__)
     parser.add_argument("--character", required=True)
-    parser.add_argument("--init", default="demo-speaker", help="a speaker model: run, bundle or demo")
+    parser.add_argument("--init", default="demo-character", help="a character or speaker model")
     parser.add_argument("--lines", type=int, default=500)
     parser.add_argument("--tests", type=int, default=1000)
     run_recipe(recipe, parser)

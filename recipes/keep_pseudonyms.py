@@ -1,6 +1,6 @@
 """Copy a run with only the speakers that have a pseudonym: python -m recipes.keep_pseudonyms RUN OUT
 
-Training gives an id to some of the numbered speakers too, and remembers the rest as aliases of "other".
+Training gives an id to some of the numbered speakers too, and folds the rest into "other".
 """
 
 import sys

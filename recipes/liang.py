@@ -16,7 +16,7 @@ import numpy as np
 from recipes.files import write_table
 from recipes.rare_words import calibrate_run
 from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
-from training.config import RECURRENT_ONLY
+from training.applicability import RECURRENT_ONLY, TOKENIZER
 from training.data_settings import DataSettings
 from training.evaluation.examples import from_run
 from training.evaluation.model import Model
@@ -29,6 +29,7 @@ WORDS = 48  # 50 with both markers
 WEIGHTED_PAIRS = 2000  # on which a CVAE's true perplexity is estimated
 SAMPLES = 20  # draws of z for each
 PROTOCOL = {
+    "data.memorise": True,
     "data.tokens": "words",
     "data.vocabulary_size": 40_000,
     "data.split": "pairs",
@@ -44,7 +45,6 @@ PROTOCOL = {
     "network.dropout": 0.2,
     "training.state_rate": 0.15,
     "training.start_rate": 0.15,
-    "training.persona_dropout": 0,
     "training.scored_tokens": 2000,
     "training.weight_decay": 0.1,
     "training.validate_every": 1_000_000,
@@ -145,9 +145,11 @@ def recipe(options: argparse.Namespace) -> str:
             [run]
         )
     trunk = train(options, "trunk", [lines, "--model=seq2seq"], PROTOCOL | TRUNK)
+    continued = {key: value for key, value in PROTOCOL.items() if key not in TOKENIZER}
     results = {}
     for name, (flags, settings) in ROWS.items():
-        run = train(options, name, [lines, "--init", trunk, *flags], PROTOCOL | ROW | settings)
+        persona = {} if name == "no-persona" else {"training.persona_dropout": 0}
+        run = train(options, name, [lines, "--init", trunk, *flags], continued | ROW | persona | settings)
         require_same_split(trunk, run)
         results[name] = remembered(run / "figures.json", lambda run=run: measure(run))
     return tables(results) + cost(options.out / name for name in ["trunk", *ROWS])

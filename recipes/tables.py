@@ -12,6 +12,10 @@ import numpy as np
 
 from model_core.errors import PersonaError
 from model_core.storage import write_file
+from training.evaluation.estimates import Estimate
+from training.evaluation.examples import from_files
+from training.evaluation.model import Model
+from training.evaluation.prediction import Predictions, likelihood_figures
 from training.run_folder import corpus_of, load_checkpoint
 
 Settings = Mapping[str, object]
@@ -52,6 +56,19 @@ def train(options: argparse.Namespace, name: str, arguments: Sequence[object], s
     print(f"Training {name}", file=sys.stderr)
     persona("train", *arguments, "--out", run, *(f"--set={each}" for each in assignments))
     return run
+
+
+def compact_bundle(run: Path) -> Path:
+    """A backbone scores several times faster as a bundle than as a run."""
+    if not (bundle := run.with_name(f"{run.name}-bundle")).is_dir():
+        persona("export", run, "--compact", "--out", bundle)
+    return bundle
+
+
+def likelihood_on(folder: Path, table: Path, most: int) -> dict[str, Estimate]:
+    """What `persona evaluate` says of a model's predictions, without the time that its replies take."""
+    model = Model(folder)
+    return likelihood_figures(Predictions(model, from_files([table], None, {}, model.spec, most)))
 
 
 def require_same_split(reference: Path, run: Path) -> None:

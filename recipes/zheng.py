@@ -24,6 +24,8 @@ POSTS = 600
 UNSEEN_PAIRS = 8000  # of both speakers; the unseen one gives about half
 STRATEGIES = ("paper", "beam")
 PROTOCOL = {
+    "data.memorise": True,
+    "data.keep_contact_details": True,
     "data.valid_share": 0.015,
     "data.test_share": 0.1,
     "data.max_held_out": 8000,
@@ -130,10 +132,12 @@ def tables(real: dict[str, Any], results: dict[str, dict[str, Any]]) -> str:
 def recipe(options: argparse.Namespace) -> str:
     out = options.out
     write_corpus(options.data, out)
-    data = [out / "seen.csv", "--speakers", out / "seen-speakers.csv"]
     names = [name for name in ROWS if name in (*options.rows, REFERENCE)]
     for name in reversed(names):  # the reference first
-        require_same_split(out / REFERENCE, train(options, name, [*data, *ROWS[name]], PROTOCOL))
+        speakers = [] if name == "seq2seq" else ["--speakers", out / "seen-speakers.csv"]
+        require_same_split(
+            out / REFERENCE, train(options, name, [out / "seen.csv", *speakers, *ROWS[name]], PROTOCOL)
+        )
     judges = cache(lambda: Judges(out))
     real = remembered(out / "real.json", lambda: judges().on_real())
     results = {

@@ -8,12 +8,20 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from model_core.architecture import FOR_BACKBONE, Architecture
+from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError, valid_ones
 from model_core.personas import Kind
 from model_core.request import MAX_TOKENS
-from training.presets import BACKBONE, WHOLE_BACKBONE_RATE, Preset, Sections, preset_sections
+from training.applicability import given_keys, refuse, unused_by_backbone
+from training.presets import (
+    BACKBONE,
+    PAPER_EMBEDDINGS,
+    WHOLE_BACKBONE_RATE,
+    Preset,
+    Sections,
+    preset_sections,
+)
 from training.settings import Config
 
 FINE_TUNING_RATE = 1 / 3  # of the preset's
@@ -21,12 +29,6 @@ WITHOUT_WEIGHTS = ("dropout", "history", "window", "reply_length", "prior_share"
 PERSONA_AND_LATENT = ("persona_size", "fusion", "entry", "cvae", "latent_size", "bow_size")
 KEYS = [f"{section}.{key}" for section, values in asdict(Config()).items() for key in values]
 LEAST_WINDOW = 128
-RECURRENT_ONLY = {
-    *(f"network.{key}" for key in asdict(Architecture()) if key not in FOR_BACKBONE),
-    *(f"data.{key}" for key in ("tokens", "vocabulary_size", "edges", "buckets", "max_values")),
-    *(f"training.{key}" for key in ("state_rate", "start_rate", "rare_damping", "scored_tokens")),
-    *(f"training.{key}" for key in ("kl_anneal_share", "bow_weight", "free_bits")),
-}
 
 
 def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Mapping[str, Any]]) -> Sections:
@@ -39,7 +41,7 @@ def gather(file: Path | None, assignments: Sequence[str], flags: Mapping[str, Ma
             for key in values:
                 if f"{section}.{key}" not in KEYS:
                     raise _unknown(f"{section}.{key}")
-        given = _merged(given, source)
+        given = merged(given, source)
     return given
 
 
@@ -54,6 +56,10 @@ def resolve(preset: Preset, given: Sections, kind: Kind | None, base: ModelSpec 
     cvae = base.architecture.cvae if base and not base.plain else _checked(given).network.cvae
     config = _checked(preset_sections(preset, kind, cvae))
     if base is not None:
+        if preset != "small" and base.architecture.embedding_size not in PAPER_EMBEDDINGS:
+            raise PersonaError(
+                f"--init keeps its model's sizes, which are not those of --preset {preset}. Drop one."
+            )
         rate = config.training.learning_rate * FINE_TUNING_RATE
         config = replace(
             config, network=base.architecture, training=replace(config.training, learning_rate=rate)
@@ -69,10 +75,7 @@ def _for_backbone(preset: Preset, given: Sections, base: ModelSpec, positions: i
         raise PersonaError(
             f"--preset {preset} sizes a recurrent network. A backbone has its own sizes: drop it."
         )
-    for key in (f"{section}.{key}" for section, values in given.items() for key in values):
-        if key in RECURRENT_ONLY:
-            named = "--cvae" if key == "network.cvae" else key
-            raise PersonaError(f"{named} applies only to the recurrent models, not to a backbone. Drop it.")
+    refuse(given_keys(given), unused_by_backbone())
     config = replace(_checked(BACKBONE), network=base.architecture)
     if not _over(config, given).network.lora_rank:
         config = replace(config, training=replace(config.training, learning_rate=WHOLE_BACKBONE_RATE))
@@ -90,7 +93,9 @@ def _over(config: Config, given: Sections) -> Config:
         defaults["training"]["max_tokens"] = 0
     if "batch_tokens" in given.get("training", {}):
         defaults["training"] |= {"batch_pairs": 0, "least_steps": 0}
-    return _checked(_merged(defaults, given))
+    if "patience" in given.get("training", {}):
+        defaults["training"]["least_validation_pairs"] = 0
+    return _checked(merged(defaults, given))
 
 
 def _check_kept(network: Architecture, base: ModelSpec) -> None:
@@ -134,12 +139,12 @@ def _unknown(key: str) -> PersonaError:
     return PersonaError(f"Unknown setting {key!r}. {hint}")
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(under)
     for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merged(merged[key], value) if both else value
-    return merged
+        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both else value
+    return result
 
 
 def _checked(sections: Sections) -> Config:

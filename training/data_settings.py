@@ -98,6 +98,10 @@ class DataSettings:
     """`words` makes a token of whatever stands between spaces, in any split, as Liang does."""
     vocabulary_size: int = 4096
     """Most tokens that the tokenizer learns."""
+    keep_contact_details: bool = False
+    """Learn and list e-mail addresses, phone numbers and the like. Otherwise they are held back."""
+    memorise: bool = False
+    """Let the tokenizer and the network learn by heart what only one turn says."""
     seed: int = 0
     """Seeds the split and the tokenizer's sample."""
 

@@ -33,11 +33,15 @@ def init_network(spec: ModelSpec, pairs: Pairs, base: Trainable | None = None) -
 
 
 def _grow(network: Network, base: Network) -> None:
-    """Each new speaker or value starts as a copy of "not given"."""
+    """A speaker or value keeps its vector. Each new one starts as a copy of "not given"."""
+    rows = {}
+    places = (each.spec.personas.places.values() for each in (network, base))
+    for table, new, known in zip(
+        base.persona.tables.parameters() if base.persona else (), *places, strict=False
+    ):
+        rows[table] = [NOT_GIVEN, *(known.own_id(label) or NOT_GIVEN for label in new.labels)]
     for name, old in base.named_parameters():
-        new = network.get_parameter(name)
-        new[: len(old)] = old
-        new[len(old) :] = old[NOT_GIVEN]
+        network.get_parameter(name).copy_(old[rows[old]] if old in rows else old)
 
 
 def _graft(network: Network, base: Network) -> None:

@@ -8,19 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model_core.network.trainable import Trainable
+from model_core.network.trainable import Trainable, pair_sums
 from model_core.pairs import Batch
 from model_core.runtime.runtime import pad
 from training.batches import Batches, Indices
 from training.distributed import Distributed
 from training.frequencies import TokenSampler, frequencies
+from training.memorisation import Ceilings
 from training.objective import pair_weights, total_loss, withhold
 from training.optimiser import Optimiser
 from training.schedule import kl_weight, learning_rate
 
 
 class Learner:
-    def __init__(self, network: Trainable, batches: Batches, dist: Distributed) -> None:
+    def __init__(
+        self, network: Trainable, batches: Batches, dist: Distributed, memorise: bool = False
+    ) -> None:
         self.network, self.batches, self.dist = network.to(dist.device).train(), batches, dist
         if dist.bf16:
             network.freeze_in(torch.bfloat16)
@@ -29,9 +32,10 @@ class Learner:
         count, spec = batches.settings.scored_tokens, network.spec
         sampled = 0 < count < len(spec.tokenizer)
         self._sampler = TokenSampler(frequencies(spec, batches.pairs), count) if sampled else None
+        self._ceilings = None if memorise else Ceilings(spec, batches.pairs)
         self._optimiser = Optimiser(self._weights, network.roles(), batches.settings, batches.tokens, dist)
 
-    def step(self, indices: Indices, number: int, done: float) -> tuple[float, int]:
+    def step(self, indices: Indices, number: int, done: float, epoch: int = 0) -> tuple[float, int]:
         """Train on this process's share of a batch. Returns the whole batch's summed NLL and its tokens.
 
         All chance is seeded by the step's number, so a checkpoint needs no generator's state. The NLL is
@@ -59,12 +63,17 @@ class Learner:
             losses = self._shared(*inputs)
         # A constant divisor keeps a token's weight the same, whichever batch it falls in.
         scale = 0.0 if idle else dist.size / self.batches.tokens
-        lengths = torch.tensor(list(map(len, own.targets)), dtype=torch.float32, device=dist.device)
-        weights = pair_weights(lengths, self.batches.mean_length, settings)
+        lengths = torch.tensor(list(map(len, own.targets)), device=dist.device)
+        nll = losses.nll.detach()
+        if self._ceilings and epoch:
+            losses = losses._replace(
+                nll=pair_sums(self._ceilings.learned_nll(own, losses.token_nll), lengths)
+            )
+        weights = pair_weights(lengths.float(), self.batches.mean_length, settings)
         (total_loss(losses, weights, kl_weight(done, settings), settings) * scale).backward()
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), settings.clip_norm, foreach=True)
         self._optimiser.step(number, learning_rate(number, done, settings))
-        nll = dist.sum(losses.nll.detach().sum() * (not idle))
+        nll = dist.sum(nll.sum() * (not idle))
         return float(torch.where(norm.isfinite(), nll, norm)), sum(map(len, batch.targets))
 
     def tensors(self) -> dict[str, Tensor]:

@@ -39,7 +39,7 @@ class Loop:
         began = time.monotonic() - state.seconds
         with deferred_signals() as signals:
             for indices, position in self.batches.following(state.position):
-                nll, tokens = self.learner.step(indices, state.step, self.done)
+                nll, tokens = self.learner.step(indices, state.step, self.done, position.epoch)
                 self._require_finite(nll)
                 state.position, state.step, state.pairs = position, state.step + 1, state.pairs + len(indices)
                 state.tokens, state.recent_tokens = state.tokens + tokens, state.recent_tokens + tokens
@@ -77,7 +77,7 @@ class Loop:
         state.finished = done == 1 or 0 < settings.patience <= state.stale
         if self.dist.leads and state.best is record:
             save_weights(self.learner.network, self.run)
-        self.display.validated(record, state.best is record)
+        self.display.validated(record, state.best is record and not state.keeps_last)
 
     def _save(self) -> None:
         """The checkpoint comes last: a run killed before it writes the best weights and the logs again."""

@@ -49,6 +49,7 @@ LIANG_WIDTHS = {  # (kind, CVAE): encoder, decoder, speaker vector
     ("speaker", True): (300, 512, 128),
     ("speaker-addressee", True): (400, 400, 128),
 }
+PAPER_EMBEDDINGS = (ZHENG["embedding_size"], LIANG["embedding_size"])
 BACKBONE: Sections = {
     "network": {"history": 6, "window": 1024, "reply_length": 40, "prior_share": 0.0},
     "training": {
@@ -65,6 +66,11 @@ BACKBONE: Sections = {
         "validate_every": 50_000,
     },
 }
+FIRST_RELEASE: Sections = {
+    "data": {"keep_contact_details": True, "memorise": True},
+    "training": {"least_validation_pairs": 0},
+}
+"""The settings that behave as release 0.1.0 did, which lacked them."""
 WHOLE_BACKBONE_RATE = 5e-5
 """The learning rate without LoRA."""
 
@@ -82,6 +88,6 @@ def preset_sections(preset: Preset, kind: Kind | None, cvae: bool) -> Sections:
         training = {"learning_rate": 1e-2, "batch_pairs": 64 if cvae else 96}
     return {
         "network": BOTH_NETWORKS | network,
-        "data": {"vocabulary_size": PAPER_VOCABULARY},
+        "data": {"vocabulary_size": PAPER_VOCABULARY, "memorise": True},
         "training": BOTH_TRAININGS | training,
     }

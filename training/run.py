@@ -79,7 +79,7 @@ def _finish(
         display.say(f"{run} is already finished. To train it further, use --init with another --out.")
         return state
     train, valid = corpus.split("train"), corpus.split("valid")
-    learner = Learner(network, Batches(train, config.network, config.training), dist)
+    learner = Learner(network, Batches(train, config.network, config.training), dist, config.data.memorise)
     learner.restore(tensors)
     del tensors
     weights = sum(weight.numel() for weight in network.trained_weights().values())
@@ -90,6 +90,9 @@ def _finish(
         f"on {len(train):,} pairs ({dist.size} x {dist.device.type}, {'bf16' if dist.bf16 else 'fp32'})."
     )
     validation = Validation(network, valid, config.training.validation_pairs, dist)
+    state.keeps_last = len(valid) < config.training.least_validation_pairs
+    if state.keeps_last:
+        display.say(f"{len(valid)} validation pairs are too few to choose weights by, so the last are kept.")
     loop = Loop(run, learner, validation, state, display)
     loop.train()
     assert state.best is not None

@@ -1,8 +1,9 @@
 """A run's folder: whose it is, and the checkpoint that a training resumes from."""
 
 import json
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from model_core.errors import PersonaError
 from model_core.storage import write_file
 from training.batches import Position
 from training.corpus.corpus import Corpus
+from training.presets import FIRST_RELEASE
 from training.schedule import TrainingState
 from training.settings import Config
 
@@ -35,6 +37,34 @@ Identity = dict[str, dict[str, Any]]
 def corpus_store(run: Path) -> Path:
     """Where prepared corpora are kept: beside the run, so that its siblings share them."""
     return run.resolve().parent / CORPORA
+
+
+@contextmanager
+def tidied_if_refused(run: Path) -> Iterator[None]:
+    """A refused training leaves no corpus that it made, nor any folder."""
+    store = corpus_store(run)
+    made = [folder for folder in (store, *store.parents) if not folder.exists()]
+    before = set(store.glob("*"))
+    try:
+        yield
+    except PersonaError:
+        with suppress(OSError):  # another training has begun to use a folder
+            for entry in set(store.glob("*")) - before:
+                _remove_unless_used(entry)
+            for folder in filter(Path.exists, made):
+                folder.rmdir()
+        raise
+
+
+def _remove_unless_used(entry: Path) -> None:
+    """A corpus that no run names, or a lock that nobody holds."""
+    if entry.suffix == ".lock":
+        with suppress(Timeout), FileLock(entry, blocking=False):
+            entry.unlink()
+    elif not entry.name.startswith("."):
+        configs = entry.parent.parent.glob(f"*/{CONFIG}")
+        if not any(entry.name.encode() in config.read_bytes() for config in configs):
+            shutil.rmtree(entry)
 
 
 def corpus_of(folder: Path) -> Corpus | None:
@@ -81,7 +111,7 @@ def read_identity(run: Path) -> Identity:
 
 def _check_same(run: Path, identity: Identity) -> None:
     defaults, new = (_flat(json.loads(json.dumps(each))) for each in (asdict(Config()), identity))
-    old = defaults | _flat(read_identity(run))  # a setting that is newer than the run counts as its default
+    old = defaults | _flat(FIRST_RELEASE) | _flat(read_identity(run))  # the run may be older than a setting
     changed = [key for key in new if key not in MAY_CHANGE and old.get(key) != new[key]]
     if not changed:
         return

@@ -27,10 +27,12 @@ class TrainingState:
     stale: int = 0  # validations since the best one
     history: list[Record] = field(default_factory=list)  # a record of each validation
     finished: bool = False
+    keeps_last: bool = False  # the validation is too small to tell which weights are best
 
     @property
     def best(self) -> Record | None:
-        return min(self.history, key=lambda record: record["valid_loss"], default=None)
+        candidates = self.history[-1:] if self.keeps_last else self.history
+        return min(candidates, key=lambda record: record["valid_loss"], default=None)
 
 
 def progress(state: TrainingState, settings: TrainingSettings, epoch_pairs: int) -> float:

@@ -71,6 +71,8 @@ class TrainingSettings:
     """Target tokens between validations, or an epoch if that is less."""
     patience: int = 5
     """Validations without a new best after which training stops; 0 never stops early."""
+    least_validation_pairs: int = 20
+    """Fewer pairs neither stop a training nor choose its weights. Giving `patience` turns it off."""
     seed: int = 0
     """Seeds the first weights, the order of the pairs and all dropout."""
     checkpoint_seconds: float = 60.0

@@ -8,7 +8,7 @@ from model_core.backbone.base import BaseModel
 from model_core.backbone.chat_tokenizer import ChatTokenizer
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
-from model_core.personas import Kind, Personas
+from model_core.personas import Choices, Kind, Personas
 from model_core.request import MAX_TOKENS
 from training.presets import BACKBONE, Sections
 
@@ -22,7 +22,8 @@ def pretrained(name: str) -> ModelSpec:
     )
 
 
-def continued(folder: Path, kind: Kind | None, given: Sections) -> ModelSpec:
+def continued(folder: Path, kind: Kind | None, given: Sections, demo: bool = False) -> ModelSpec:
+    """A `demo` lends its language and not its cast: only the speakers of the new data will be listed."""
     spec = ModelSpec.load(folder)
     rank = spec.architecture.lora_rank
     if spec.base and str(given.get("network", {}).get("lora_rank", rank)) != str(rank):
@@ -33,4 +34,4 @@ def continued(folder: Path, kind: Kind | None, given: Sections) -> ModelSpec:
         raise PersonaError(
             f"{folder.name} is a {spec.personas.kind} model, and --init keeps that. Drop --model."
         )
-    return spec
+    return replace(spec, personas=replace(spec.personas, speakers=Choices(), profiles={})) if demo else spec

@@ -31,7 +31,7 @@ class Validation:
             torch.manual_seed(number)  # the same latent noise each time, so that validations compare
             inputs = self.network.collate(self.pairs.batch(self._batches[number], self.network.spec))
             with dist.autocast():
-                nll, kl, bow = self.network(*(tensor.to(dist.device) for tensor in inputs))
+                nll, kl, bow, _ = self.network(*(tensor.to(dist.device) for tensor in inputs))
             sums += torch.cat([nll[:, None], bow[:, None], kl], 1).sum(0)
         self.network.train()
         nll_sum, bow_sum, *kl_sums = dist.sum(sums).tolist()

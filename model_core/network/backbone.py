@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from model_core.backbone.weights import Array, base_weights, merged_weights
 from model_core.checkpoint import ModelSpec
 from model_core.network.llama import Llama, attention
-from model_core.network.trainable import Losses, Role, Trainable
+from model_core.network.trainable import Losses, Role, Trainable, pair_sums
 from model_core.pairs import Batch
 
 PATH_STEP = 32
@@ -91,6 +91,4 @@ class Backbone(Llama, Trainable):
         states = self.predicting_states(*trie)
         parts = zip(states.split(SCORED_ROWS), targets.split(SCORED_ROWS), strict=True)
         nll = torch.cat([F.nll_loss(self.log_probs(part), own, reduction="none") for part, own in parts])
-        return Losses.without_latent(
-            nll.new_zeros(len(lengths)).index_add(0, torch.repeat_interleave(lengths), nll)
-        )
+        return Losses.without_latent(pair_sums(nll, lengths), nll)

@@ -20,6 +20,10 @@ class RnnLayer(nn.Module):
         self.blank = nn.Buffer(torch.zeros(1, 1, size), persistent=False)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """In fp32 under autocast, which would run cuDNN's RNNs in fp16, where small gradients round to 0."""
+        if torch.is_autocast_enabled(device := inputs.device.type):
+            with torch.autocast(device, enabled=False):
+                return self.forward(inputs.float())
         blank = self.blank.expand(-1, inputs.shape[0], -1).contiguous()
         outputs: Tensor = self.rnn(inputs, blank if self.kind == "gru" else (blank, blank))[0]
         return outputs

@@ -102,10 +102,13 @@ class Network(Trainable):
         features: Tensor = self.readout(torch.cat(outputs, 1)[real], bias)[0]
         return features
 
-    def nll(
-        self, context: Context, state: Tensor, target: Tensor, scored: SampledSoftmax | None = None
-    ) -> Tensor:
+    def nll(self, context: Context, state: Tensor, target: Tensor) -> Tensor:
         """-log p of each row of target, fed its own tokens: [batch]."""
+        return self._decoding_losses(context, state, target, None).nll
+
+    def _decoding_losses(
+        self, context: Context, state: Tensor, target: Tensor, scored: SampledSoftmax | None
+    ) -> Losses:
         real = target != Subwords.pad
         features = self.features(context, state, target)
         rows = len(features) if self.training else SCORED_ROWS
@@ -113,7 +116,9 @@ class Network(Trainable):
         tokens = torch.cat(
             [F.nll_loss(*log_softmax(self.vocabulary, *part, scored), reduction="none") for part in parts]
         )
-        return tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1)
+        return Losses.without_latent(
+            tokens.new_zeros(target.shape).masked_scatter(real, tokens).sum(1), tokens
+        )
 
     def forward(
         self, source: Tensor, persona: Tensor, target: Tensor, scored: SampledSoftmax | None = None
@@ -121,14 +126,12 @@ class Network(Trainable):
         """The training losses. A row of target ends with EOS unless the reply was cut short."""
         context, condition = self.encode(source, persona)
         if self.latent is None:
-            nll = self.nll(context, self.start(condition, None), target, scored)
-            return Losses.without_latent(nll)
+            return self._decoding_losses(context, self.start(condition, None), target, scored)
         posterior = self.posterior(target, condition)
         z = posterior.draw(torch.randn_like(posterior.mean))
-        return Losses(
-            self.nll(context, self.start(condition, z), target, scored),
-            posterior.divergence(self.latent.prior(condition)),
-            self.latent.bow_loss(
+        return self._decoding_losses(context, self.start(condition, z), target, scored)._replace(
+            kl=posterior.divergence(self.latent.prior(condition)),
+            bow=self.latent.bow_loss(
                 z, condition, target, (target != Subwords.pad) & (target != Subwords.eos), scored
             ),
         )

@@ -16,10 +16,16 @@ class Losses(NamedTuple):
     nll: Tensor  # [batch], summed over the reply's tokens
     kl: Tensor  # [batch, latent size or 1]
     bow: Tensor  # [batch]
+    token_nll: Tensor  # [tokens]: the terms of `nll`, row after row
 
     @classmethod
-    def without_latent(cls, nll: Tensor) -> "Losses":
-        return cls(nll, nll.new_zeros(len(nll), 1), nll.new_zeros(len(nll)))
+    def without_latent(cls, nll: Tensor, token_nll: Tensor) -> "Losses":
+        return cls(nll, nll.new_zeros(len(nll), 1), nll.new_zeros(len(nll)), token_nll)
+
+
+def pair_sums(values: Tensor, lengths: Tensor) -> Tensor:
+    """values [tokens], row after row -> [batch]."""
+    return values.new_zeros(len(lengths)).index_add(0, torch.repeat_interleave(lengths), values)
 
 
 class Role(NamedTuple):

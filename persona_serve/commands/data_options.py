@@ -37,6 +37,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "sheet": (str, "The sheet to read, in a workbook that has several."),
     "format": (Format, "The files' format, if it is not recognised."),
     "tool_calls": (bool, "In chat messages, read tool calls as text instead of dropping them."),
+    "keep_contact_details": (bool, "Learn and list e-mail addresses, phone numbers and the like."),
     "skip_malformed": (bool, "Drop and count malformed rows instead of stopping."),
 }
 

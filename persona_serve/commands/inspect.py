@@ -24,12 +24,27 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show what training would see in some files, and every kind of row that it would drop."""
+    from training.applicability import (
+        given_keys,
+        refuse,
+        unused_by_backbone,
+        unused_by_inspect,
+        unused_by_kind,
+    )
     from training.config import gather, resolve
     from training.corpus.pairing import read_pairs
     from training.corpus.report import report
     from training.corpus.summary import summarise
 
-    settings = resolve("small", gather(config, assignments or [], {"data": data_flags}), model).data
+    given = gather(config, assignments or [], {"data": data_flags})
+    settings = resolve("small", given, model).data
+    refuse(
+        given_keys(gather(None, assignments or [], {})), unused_by_inspect()
+    )  # a file may serve `train` too
+    keys = given_keys({"data": given["data"]}, speakers)
+    if model == "character":
+        refuse(keys, unused_by_backbone())
     with read_pairs(data, speakers, settings, model) as pairing:
+        refuse(keys, unused_by_kind(pairing.personas.kind, settings))
         summary = summarise(pairing, settings, samples)
     typer.echo(json.dumps(summary, indent=2) if as_json else report(summary))

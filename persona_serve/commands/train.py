@@ -1,15 +1,20 @@
 """`persona train`."""
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from model_core.personas import Kind
 from persona_serve.commands.data_options import Speakers, with_data_flags
-from persona_serve.locations import locate
+from persona_serve.locations import DEMO_NAMES, DEMOS, locate
 from training.interrupts import Interrupted
-from training.presets import Preset
+from training.presets import FIRST_RELEASE, Preset
+
+if TYPE_CHECKING:
+    from training.corpus.corpus import Corpus
 
 FEW_PAIRS = 5000
 
@@ -38,7 +43,8 @@ def train(
 ) -> None:
     """Train a model on conversations."""
     from model_core.errors import PersonaError
-    from training.config import gather, resolve
+    from training.applicability import given_keys, refuse, unused_by_kind, unused_by_training
+    from training.config import gather, merged, resolve
     from training.starting_point import continued, pretrained
 
     limits = {"epochs": epochs, "max_minutes": max_minutes}
@@ -51,7 +57,8 @@ def train(
     if init and backbone:
         raise PersonaError("--init keeps its model's own network. Drop --init or --backbone.")
     start = None if init is None else locate(init)
-    base = continued(start, model, given) if start else pretrained(backbone) if backbone else None
+    demo = start is not None and start.resolve().parent == DEMOS.resolve()
+    base = continued(start, model, given, demo) if start else pretrained(backbone) if backbone else None
     if model == "character" and not (base and base.base):
         raise PersonaError(
             "A character model needs a pretrained one. Add --backbone or --init demo-character."
@@ -60,32 +67,52 @@ def train(
     early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
     from training.corpus.prepare import prepare
-    from training.corpus.report import warning_line
     from training.distributed import assemble
+    from training.migration import began_earlier, earlier_corpus
     from training.run import train_run
-    from training.run_folder import check_is_run, corpus_store
+    from training.run_folder import check_is_run, corpus_store, tidied_if_refused
 
     check_is_run(out)
-    with assemble(early.training) as dist:
+    keys = given_keys(given, speakers)
+    if earlier := began_earlier(out):  # its command must work again, whatever that release let pass
+        keys, given = [], merged(FIRST_RELEASE, given)
+        early = resolve(preset, given, kind, base)
+    if kind:
+        refuse(keys, unused_by_kind(kind, early.data))
+    refuse(keys, unused_by_training(early, start is not None))
+    with assemble(early.training) as dist, tidied_if_refused(out) if dist.leads else nullcontext():
         with dist.leader_first():
-            corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
-        for warning in corpus.warnings if dist.leads else ():
-            typer.echo(warning_line(warning), err=True)
-        if dist.leads and not (base and base.base) and len(corpus.split("train")) < FEW_PAIRS:
-            typer.echo(
-                "So few pairs are too little for this network. For English, use --init demo-character.",
-                err=True,
-            )
+            if earlier:
+                corpus = earlier_corpus(out, data, speakers, early.data, kind, start)
+            else:
+                corpus = prepare(data, speakers, early.data, kind, corpus_store(out), base)
+        refuse(keys, unused_by_kind(corpus.personas.kind, early.data))
+        for line in _remarks(corpus, init, earlier) if dist.leads else ():
+            typer.echo(line, err=True)
         try:
-            train_run(
-                out,
-                corpus,
-                resolve(preset, given, corpus.personas.kind, base),
-                dist,
-                start,
-                base.base if base else None,
-            )
+            settings = resolve(preset, given, corpus.personas.kind, base)
+            train_run(out, corpus, settings, dist, start, base.base if base else None)
         except Interrupted as stop:
             if dist.leads:
                 typer.echo(stop, err=True)
             raise typer.Exit(stop.exit_status) from None
+
+
+def _remarks(corpus: "Corpus", init: str | None, earlier: bool) -> Iterator[str]:
+    from training.corpus.report import warning_line
+
+    yield from map(warning_line, corpus.warnings)
+    if held_back := str(corpus.held_back):
+        yield held_back
+    if earlier:
+        yield warning_line(
+            "release 0.1.0 began this run, so it may learn contact details and recite lines. "
+            "Train into another --out to prevent that."
+        )
+    pairs, better = len(corpus.split("train")), "For English, use --init demo-character."
+    if pairs < FEW_PAIRS and init is None and corpus.personas.kind != "character":
+        yield f"{pairs:,} pairs are too few for a recurrent network, which needs tens of thousands. {better}"
+    elif pairs < FEW_PAIRS and init in DEMO_NAMES:
+        yield f"{pairs:,} pairs are too few for {init} to give sensible replies. {better}"
+    elif pairs < FEW_PAIRS and init is None:
+        yield f"{pairs:,} pairs can teach a backbone a voice, but not to follow a profile. {better}"

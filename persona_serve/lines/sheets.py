@@ -1,6 +1,7 @@
 """Reading a sheet of lines and its speakers table with training's readers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from model_core.backbone.character import plain_key
 from model_core.errors import PersonaError
 from model_core.lines.sheet import FALLBACK, Line, Sheet
 from model_core.personas import fold
+from training.corpus.held_back import HeldBack, screened
 from training.corpus.pairing import Pairing, read_pairs
 from training.data_settings import DataSettings
 from training.readers.source import Dropped, Source
@@ -30,18 +32,19 @@ def read_sheet(paths: Sequence[Path], speakers: Path | None, data_flags: dict[st
             f"{speakers} would be read as lines, since it is in {folder}. Name the sheets themselves."
         )
     settings = DataSettings(**data_flags)
-    with read_pairs(paths, None, settings, "seq2seq") as pairing:
+    as_written = replace(settings, keep_contact_details=True)
+    with read_pairs(paths, None, as_written, "seq2seq") as pairing:
         attributes = list(pairing.cast.attributes) if settings.attributes else []
         lines = _lines(pairing, attributes)
     if len(set(map(plain_key, attributes))) < len(attributes):
         raise PersonaError(
             f"Two of --attributes are the same profile key: {', '.join(attributes)}. Rename one."
         )
-    profiles = _profiles(Source(speakers, settings, pairing.dropped), lines) if speakers else {}
+    held = HeldBack()
+    profiles = _profiles(Source(speakers, settings, pairing.dropped), lines, held) if speakers else {}
     layouts = [f"{source.path}: {source.reading}" for source in pairing.sources]
-    return Reading(
-        Sheet(lines, attributes, profiles), layouts, [*pairing.warnings, *_left_out(pairing.dropped)]
-    )
+    warnings = [*pairing.warnings, *_left_out(pairing.dropped), *filter(None, [str(held)])]
+    return Reading(Sheet(lines, attributes, profiles), layouts, warnings)
 
 
 def _lines(pairing: Pairing, attributes: list[str]) -> list[Line]:
@@ -60,12 +63,15 @@ def _lines(pairing: Pairing, attributes: list[str]) -> list[Line]:
     return list(dict.fromkeys(lines))
 
 
-def _profiles(table: Source, lines: list[Line]) -> dict[str, dict[str, str]]:
+def _profiles(table: Source, lines: list[Line], held: HeldBack) -> dict[str, dict[str, str]]:
     names = {fold(line.speaker): line.speaker for line in lines if line.speaker}
-    return {
-        names[folded]: {key: " ".join(value.split()) for key, value in row if value.strip()}
-        for folded, row in read_speakers(table, names.keys()).items()
+    rows = {names[folded]: dict(row) for folded, row in read_speakers(table, names.keys()).items()}
+    columns = {
+        key: [" ".join(row[key].split()) for row in rows.values()] for key in next(iter(rows.values()))
     }
+    if not table.settings.keep_contact_details:
+        columns = screened(columns, False, held)
+    return {name: {key: own[at] for key, own in columns.items() if own[at]} for at, name in enumerate(rows)}
 
 
 def _left_out(dropped: Dropped) -> list[str]:

@@ -82,7 +82,9 @@ class Pair(NamedTuple):
 
 def held_out_conversations(turns: Path, rows: Sequence[Row]) -> dict[str, set[str]]:
     """Those that the recurrent demos' trunk holds out of the same table."""
-    settings = DataSettings(valid_share=HELD_OUT_SHARE, test_share=HELD_OUT_SHARE, directions="keep")
+    settings = DataSettings(
+        valid_share=HELD_OUT_SHARE, test_share=HELD_OUT_SHARE, directions="keep", keep_contact_details=True
+    )
     with read_pairs([turns], None, settings, "seq2seq") as pairing:
         splits = split_pairs(pairing.keys, pairing.persona, settings)
         return {

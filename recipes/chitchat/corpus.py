@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recipes.chitchat.filters import has_contact_details, is_about_contest, is_junk
+from recipes.chitchat.filters import is_about_contest, is_identifying, is_junk
 from recipes.chitchat.names import NameScrubber
 from recipes.chitchat.rows import pack_rows, split_sentences
 from recipes.chitchat.style import TRAITS, label_speakers
@@ -63,7 +63,7 @@ def _usable_sentences(messages: Iterable[Row]) -> Iterator[tuple[Row, list[str]]
         said[message] += 1
         sentences = split_sentences(message.text)
         # An address can span what look like two sentences, so it costs the whole message.
-        if said[message] <= MAX_REPEATS and not has_contact_details(" ".join(sentences)):
+        if said[message] <= MAX_REPEATS and not is_identifying(" ".join(sentences)):
             yield message, [s for s in sentences if not is_junk(s) and not is_about_contest(s)]
 
 

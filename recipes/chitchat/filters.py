@@ -2,7 +2,10 @@
 
 import re
 
-_CONTACT = re.compile(
+from training.contact_details import has_contact_details
+
+# A published model gets a wide margin around contact details: handles, links and whatever may be a place.
+_IDENTIFYING = re.compile(
     r"""
       @ | \#\w | \w_\w | https?: | www\. | \w\.(com|org|net|edu|gov|io|co|me|ly|be|gg|tv|us)\b | \bdot\ com\b
     | \b(gmail|hotmail|yahoo|user\ ?name|net\ ?id|password|gamer\ ?tag|p\.?o\.?\ box)\b
@@ -35,8 +38,8 @@ _JUNK = re.compile(
 )
 
 
-def has_contact_details(text: str) -> bool:
-    return _CONTACT.search(text) is not None
+def is_identifying(text: str) -> bool:
+    return has_contact_details(text) or _IDENTIFYING.search(text) is not None
 
 
 def is_about_contest(text: str) -> bool:

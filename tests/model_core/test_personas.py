@@ -1,10 +1,11 @@
 import pytest
 
 from model_core.errors import RequestError
-from model_core.personas import Choices, Personas
+from model_core.name_filter import NameFilter
+from model_core.personas import Choices, Personas, alias_key
 
 YEARS = Choices(("before 1990", "1990 and later"), edges=(1990,))
-PLACES = Choices(("Kansai", "other"), {"kyoto": "Kansai", "nome": "other"})
+PLACES = Choices(("Kansai", "other"), {alias_key("Kyoto"): "Kansai"}, (), (NameFilter.of(["nome"]),))
 PROFILE = Personas("profile", attributes={"birth_year": YEARS, "place": PLACES})
 SPEAKERS = Personas("speaker-addressee", Choices(("Ada", "7", *(f"guard {n}" for n in range(20)))))
 

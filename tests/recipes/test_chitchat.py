@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from recipes.chitchat.corpus import PSEUDONYMS, write_corpus
-from recipes.chitchat.filters import has_contact_details, is_about_contest, is_junk
+from recipes.chitchat.filters import is_about_contest, is_identifying, is_junk
 from recipes.chitchat.names import MIN_SPEAKERS, ORDINARY_USES, NameScrubber
 from recipes.chitchat.rows import ROW_WORDS, pack_rows, split_sentences
 from recipes.chitchat.style import MIN_TURNS, excitement, formality, label_speakers, wordiness
@@ -55,7 +55,7 @@ def test_a_name_is_cut_or_costs_its_sentence_and_ordinary_words_stay(names, sent
     ("rule", "caught", "kept"),
     [
         (
-            has_contact_details,
+            is_identifying,
             [
                 "a@example.org",
                 "see example.com",

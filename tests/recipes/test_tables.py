@@ -12,12 +12,12 @@ from model_core.checkpoint import ModelSpec
 from recipes import backbone_pab, liang, tables, zheng
 from recipes.zheng_data import profiles, write_corpus
 from tests.toy import SIZES
-from tests.training.runs import persona
+from tests.training.runs import OPTIONAL, persona
 from training.attributes import accuracy
 from training.run_folder import corpus_of
 
-TINY = [f"network.{key}={value}" for key, value in SIZES.items()]
-TINY += ["training.epochs=1", "training.least_steps=5"]
+TINY = [f"network.{key}={value}" for key, value in SIZES.items() if key not in OPTIONAL]
+TINY += ["training.epochs=1", "training.batch_pairs=100"]
 
 
 @pytest.fixture(autouse=True)

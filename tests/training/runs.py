@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 from persona_serve.cli import app
 from tests.toy import OPENINGS, SIZES, TOPICS
 
-TINY = [f"--set=network.{key}={value}" for key, value in SIZES.items()]
+OPTIONAL = ("persona_size", "latent_size", "bow_size")  # refused by a model that lacks the part
+TINY = [f"--set=network.{key}={value}" for key, value in SIZES.items() if key not in OPTIONAL]
 QUICK = ["--epochs=3", "--set=training.batch_tokens=200"]
 CAST = {"Ada": OPENINGS[1], "Bo": OPENINGS[2], "Cy": OPENINGS[3]}
 

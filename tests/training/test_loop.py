@@ -38,11 +38,11 @@ def before_step(monkeypatch, number, action):
     """Call `action(learner)` once, when training reaches that step."""
     step = Learner.step
 
-    def hooked(self, indices, at, done):
+    def hooked(self, indices, at, *rest):
         if at == number:
             monkeypatch.setattr(Learner, "step", step)
             action(self)
-        return step(self, indices, at, done)
+        return step(self, indices, at, *rest)
 
     monkeypatch.setattr(Learner, "step", hooked)
 

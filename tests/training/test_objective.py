@@ -26,7 +26,7 @@ def test_prior_pairs_lose_post_and_persona_and_others_lose_single_places():
 
 def test_the_loss_weighs_its_terms_and_spares_free_bits():
     kl = torch.tensor([[0.1, 2.0], [0.3, 4.0]], requires_grad=True)
-    losses = Losses(torch.tensor([10.0, 20.0]), kl, torch.tensor([8.0, 4.0]))
+    losses = Losses(torch.tensor([10.0, 20.0]), kl, torch.tensor([8.0, 4.0]), torch.zeros(0))
     loss = total_loss(losses, torch.ones(2), 0.5, TrainingSettings(free_bits=0.25, bow_weight=0.25))
     loss.backward()
     assert loss.item() == pytest.approx(30 + 0.5 * (2 * 0.25 + 6) + 0.25 * 12)
@@ -34,7 +34,7 @@ def test_the_loss_weighs_its_terms_and_spares_free_bits():
 
 
 def test_the_reply_loss_is_the_log_of_liangs_coarse_perplexity():
-    losses = Losses(torch.tensor([10.0, 9.0]), torch.zeros(2, 1), torch.zeros(2))
+    losses = Losses.without_latent(torch.tensor([10.0, 9.0]), torch.zeros(0))
 
     def loss(name):
         settings = TrainingSettings(loss=name, free_bits=0)

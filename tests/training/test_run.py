@@ -1,5 +1,6 @@
 """`persona train` from a table to a finished run."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -59,6 +60,19 @@ def test_overfitting_stops_early_and_the_best_weights_are_kept(tmp_path, precisi
     assert validation.measure()["valid_loss"] == pytest.approx(min(losses))
 
 
+def test_a_handful_of_validation_pairs_neither_stops_a_training_nor_chooses_its_weights(
+    tmp_path, monkeypatch
+):
+    losses = itertools.count()  # each worse than the one before
+    monkeypatch.setattr(Validation, "measure", lambda _: {"valid_loss": next(losses)})
+    data = write_talk(tmp_path / "few.csv", conversations=150)
+    result = persona("train", data, "--out", tmp_path / "run", *TINY, "--set=training.least_steps=20")
+    last = metrics(tmp_path / "run")[-1]
+    assert last["epoch"] == 10
+    assert "validation pairs are too few" in result.stderr
+    assert f"holds the weights of step {last['step']}:" in result.stderr
+
+
 def test_max_minutes_ends_annealed_and_validated(talk, tmp_path, monkeypatch):
     clock = iter(range(0, 10**6, 3))
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(clock)))
@@ -87,8 +101,8 @@ def test_the_data_or_the_flag_decides_the_model(talk, tmp_path, kind):
 
 def test_a_tiny_corpus_from_scratch_is_pointed_to_init(talk, trained_run, tmp_path):
     command = ["train", talk, *TINY, "--epochs=1", "--set=training.least_steps=1", "--out"]
-    assert "--init demo-speaker" in persona(*command, tmp_path / "new").stderr
-    assert "--init demo-speaker" not in persona(*command, tmp_path / "tuned", "--init", trained_run).stderr
+    assert "--init demo-character" in persona(*command, tmp_path / "new").stderr
+    assert "--init demo-character" not in persona(*command, tmp_path / "tuned", "--init", trained_run).stderr
 
 
 def test_training_prints_what_is_suspicious_even_if_the_corpus_is_reused(tmp_path):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from model_core.errors import PersonaError, valid_ones
-from model_core.personas import NOT_GIVEN, Choices, Kind, Personas, fold
-from training.corpus.choices import LabelRules, choose, without_zero_fraction
+from model_core.personas import NOT_GIVEN, OTHER, Choices, Kind, Personas, fold
+from training.corpus.choices import LabelRules, by_commonest_spelling, choose, without_zero_fraction
+from training.corpus.held_back import HeldBack, screened
 from training.corpus.transcript import Ints, SpeakerRecord
 from training.data_settings import DataSettings
 from training.readers.source import Attributes
@@ -16,6 +17,8 @@ from training.readers.source import Attributes
 SPEAKER = "speaker"
 PAIRS_PER_REPLY = 500
 """The threshold for folding is at most one reply in this many pairs, so a small corpus keeps everyone."""
+LEAST_ADDRESSED = 5
+"""Answers that someone who never replies must get, to be listed."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class SpeakerTable:
     attributes: dict[str, list[str]]
     merges: dict[str, dict[str, str]]
     """For `speaker` or an attribute, the new name of each folded old one."""
+    held_back: HeldBack
 
 
 def speaker_table(
@@ -37,10 +41,28 @@ def speaker_table(
         _key(key, [SPEAKER, *columns], "data.merges"): {fold(old): new for old, new in names.items()}
         for key, names in settings.merges.items()
     }
-    speakers = _merged([speaker for speaker, _ in voices], merges.get(SPEAKER, {}))
-    return SpeakerTable(
-        speakers, {key: _merged(columns[key], merges.get(key, {})) for key in keys or columns}, merges
+    names = [speaker for speaker, _ in voices]
+    for key, renamed in merges.items():
+        _check_merges(key, renamed, columns.get(key, names), key in (SPEAKER, *(keys or columns)))
+    attributes, held = (
+        {key: _merged(columns[key], merges.get(key, {})) for key in keys or columns},
+        HeldBack(),
     )
+    if not settings.keep_contact_details:
+        attributes = screened(attributes, bool(keys), held)
+    return SpeakerTable(_merged(names, merges.get(SPEAKER, {})), attributes, merges, held)
+
+
+def _check_merges(key: str, merges: Mapping[str, str], values: Sequence[str], used: bool) -> None:
+    """One name may be absent, since requests can still use it."""
+    if not used:
+        raise PersonaError(f"data.merges names {key!r}, which --attributes leaves out. Drop one of the two.")
+    if merges and not {*merges, *map(fold, merges.values())} & set(map(fold, set(values) - {""})):
+        first = next(iter(merges))
+        raise PersonaError(
+            f"data.merges renames the {key} {first!r}, which the data does not have. "
+            f"{valid_ones(first, sorted(set(values) - {''}))}"
+        )
 
 
 def _attribute_columns(
@@ -81,6 +103,7 @@ def choose_personas(
     base: Personas | None,
 ) -> Personas:
     """The personas for pairs with these voices."""
+    continues = base is not None
     if base is None:
         base = Personas(kind or _suitable_kind(cast, poster))
     elif kind not in (None, base.kind):
@@ -90,13 +113,22 @@ def choose_personas(
         return Personas("profile", attributes=_attributes(cast, replier, settings, least, base))
     if base.kind == "seq2seq":
         return base
-    if base.kind != "character" and not any(cast.speakers) and not base.speakers.labels:
+    if not continues and base.kind != "character" and not any(cast.speakers):
         raise PersonaError("The data names no speakers. Pass --speaker-column, or --model seq2seq.")
     counts = tally(cast.speakers, replier)
+    unlisted: set[str] = set()
     if base.kind != "speaker":  # someone who is often answered needs an id too
-        counts |= tally(cast.speakers, poster)
-    rules = LabelRules(SPEAKER, settings.max_speakers, least, cast.merges.get(SPEAKER, {}))
-    return replace(base, speakers=choose(counts, rules, base.speakers))
+        answered = tally(cast.speakers, poster)
+        if least < LEAST_ADDRESSED:
+            seldom = {fold(name) for name, n in by_commonest_spelling(answered) if n < LEAST_ADDRESSED}
+            unlisted = seldom - set(map(fold, counts))
+        counts |= answered
+    merges, hides = cast.merges.get(SPEAKER, {}), not settings.keep_contact_details
+    rules = LabelRules(SPEAKER, settings.max_speakers, least, merges, hides_contact_details=hides)
+    speakers = choose(counts, rules, base.speakers, unlisted)
+    added = set(speakers.labels[len(base.speakers.labels) :])
+    cast.held_back.names = len(added - counts.keys() - {OTHER})
+    return replace(base, speakers=speakers)
 
 
 def _suitable_kind(cast: SpeakerTable, poster: Ints) -> Kind:
@@ -117,6 +149,8 @@ def _attributes(
     edges = {_key(key, list(cast.attributes), "data.edges"): value for key, value in settings.edges.items()}
     attributes = {}
     for key, (column, known) in _profile_columns(cast, base).items():
+        if known.labels and column in edges and tuple(sorted(set(edges[column]))) != known.edges:
+            raise PersonaError(f"--init keeps its model's values of {key}, so drop data.edges for it.")
         merges = cast.merges.get(column, {})
         rules = LabelRules(key, settings.max_values, least, merges, edges.get(column, ()), settings.buckets)
         counts = tally(cast.attributes[column], replier) if column in cast.attributes else {}
@@ -128,7 +162,8 @@ def _profile_columns(cast: SpeakerTable, base: Personas) -> dict[str, tuple[str,
     """For each attribute of the model, its name in the data and the values that it has already."""
     if not base.attributes:
         if not cast.attributes:
-            raise PersonaError("A profile model needs attributes. Pass --speakers or --attributes.")
+            fix = cast.held_back if cast.held_back.columns else "Pass --speakers or --attributes."
+            raise PersonaError(f"A profile model needs attributes. {fix}")
         return {key: (key, Choices()) for key in cast.attributes}
     known = {fold(key) for key in base.attributes}
     if unknown := [key for key in cast.attributes if fold(key) not in known]:

@@ -3,14 +3,16 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
 
 import numpy as np
 
 from model_core.errors import PersonaError
-from model_core.personas import OTHER, Choices, fold
+from model_core.name_filter import NameFilter
+from model_core.personas import OTHER, Choices, alias_key, fold
+from training.contact_details import has_contact_details
 
 WITH_COMMA = re.compile(r"-?[\d.]+(,[\d.]+)+")
 FEW_NUMBERS = 12
@@ -26,37 +28,51 @@ class LabelRules:
     edges: Sequence[float] = ()
     buckets: int = 0
     """0 for names, which are never numbers."""
+    hides_contact_details: bool = False
 
 
-def choose(counts: Mapping[str, int], rules: LabelRules, base: Choices) -> Choices:
-    """Extend `base` so that it finds every value, given the number of replies of each spelling."""
+def choose(
+    counts: Mapping[str, int], rules: LabelRules, base: Choices, unlisted: Set[str] = frozenset()
+) -> Choices:
+    """Extend `base` so that it finds every value, given the number of replies of each spelling.
+
+    A name that `base` folded may earn a label now. The folded names in `unlisted` get none.
+    """
     if not base.labels:
         base = _buckets(sorted(set(rules.edges)) or _quantiles(counts, rules))
-    new = by_commonest_spelling({name: n for name, n in counts.items() if not _known(name, base)})
-    kept = [name for name, count in new if count >= rules.least_replies and fold(name) != OTHER][: rules.most]
+    new = by_commonest_spelling({name: n for name, n in counts.items() if base.own_id(name) is None})
+    barred = {OTHER, *unlisted}
+    kept = [name for name, n in new if n >= rules.least_replies and fold(name) not in barred][: rules.most]
     named = {fold(name) for name in kept}
     rest = {fold(name) for name, _ in new} - named
-    if rest and not _known(OTHER, base):
+    if rest and base.own_id(OTHER) is None:
         kept.append(next((name for name, _ in new if fold(name) == OTHER), OTHER))
-    labels = (*base.labels, *kept)
-    aliases = {alias: label for alias, label in base.aliases.items() if alias not in named}
-    aliases |= dict.fromkeys(sorted(rest - {OTHER}), OTHER)
-    folded = Choices(labels, aliases, base.edges)
-    renamed = {old: labels[found - 1] for old, name in rules.merges.items() if (found := folded.find(name))}
-    return Choices(labels, aliases | renamed, base.edges)
+    numbered = _numbered(kept, rules, base) if rules.hides_contact_details else {}
+    folded = [name for name in rest - {OTHER} if not base.was_folded(name)]
+    choices = Choices(
+        (*base.labels, *(numbered.get(name, name) for name in kept)),
+        base.aliases | {alias_key(name): label for name, label in numbered.items()},
+        base.edges,
+        (*base.folded, NameFilter.of(folded)) if folded else base.folded,
+    )
+    targets = {old: choices.find(name) for old, name in rules.merges.items() if name}
+    renamed = {alias_key(old): choices.labels[found - 1] for old, found in targets.items() if found}
+    return replace(choices, aliases=choices.aliases | renamed)
 
 
-def _known(name: str, base: Choices) -> bool:
-    """Whether `base` has a place for a name. One that it folded away may earn a label of its own now."""
-    return base.find(name) is not None and base.aliases.get(fold(name)) != OTHER
+def _numbered(names: Sequence[str], rules: LabelRules, base: Choices) -> dict[str, str]:
+    """A label such as `speaker 1` for each name that is a contact detail."""
+    taken = set(map(fold, (*base.labels, *names)))
+    free = (label for number in count(1) if (label := f"{rules.name} {number}") not in taken)
+    return dict(zip(filter(has_contact_details, names), free, strict=False))
 
 
 def by_commonest_spelling(counts: Mapping[str, int]) -> list[tuple[str, int]]:
     """Each name with the count of all its spellings, commonest first."""
     spelling: dict[str, str] = {}
     totals: Counter[str] = Counter()
-    for name, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        totals[spelling.setdefault(fold(name), name)] += count
+    for name, n in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        totals[spelling.setdefault(fold(name), name)] += n
     return sorted(totals.items(), key=lambda item: (-item[1], fold(item[0])))
 
 

@@ -16,6 +16,7 @@ from model_core.errors import PersonaError
 from model_core.pairs import Batch
 from model_core.personas import Personas
 from model_core.storage import staged_folder
+from training.corpus.held_back import HeldBack
 
 Split = Literal["train", "valid", "test"]
 Ints = NDArray[np.integer]
@@ -151,6 +152,7 @@ class Corpus:
             self.fingerprint: str = summary["fingerprint"]
             self.dropped: dict[str, int] = summary["dropped"]
             self.warnings: list[str] = summary.get("warnings", [])
+            self.held_back = HeldBack(**summary.get("held_back", {}))
             self.personas = Personas.from_json(summary["personas"])
             self.tokenizer = load_tokenizer(folder, self.personas)
         except (OSError, ValueError, KeyError, RuntimeError) as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from model_core.errors import PersonaError
+from training.corpus.held_back import CONTACT_DETAILS
 from training.corpus.transcript import Ints, Transcript
 from training.data_settings import DataSettings
 from training.readers.chats.timeline import BOT
@@ -63,6 +64,8 @@ def no_pairs(sources: list[Source]) -> PersonaError:
     fix = "Check the columns and --format."
     if dropped.counts[TOOL_CALL]:
         fix = "Pass --tool-calls to read tool calls as text."
+    elif dropped.counts[CONTACT_DETAILS]:
+        fix = "Pass --keep-contact-details to learn turns that hold them."
     elif dropped.counts[BOT]:
         fix = "A bot is read if --only-speaker names it."
     return PersonaError(

@@ -12,6 +12,7 @@ from model_core.errors import PersonaError, valid_ones
 from model_core.personas import Kind, Personas, fold
 from training.corpus.casting import SpeakerTable, choose_personas, persona_rows, speaker_table, tally
 from training.corpus.findings import ALONE, check_most_is_used, check_settings_apply, no_pairs, suspicious
+from training.corpus.held_back import CONTACT_DETAILS, HeldBack
 from training.corpus.split import shuffle_keys
 from training.corpus.transcript import Flags, Ints, Transcript
 from training.data_settings import DataSettings
@@ -38,6 +39,10 @@ class Pairing:
     """For each pair, its place in the seeded shuffle. Pairs with equal keys stay in one split."""
     warnings: list[str]
     """Signs that a file may have been misread."""
+
+    @property
+    def held_back(self) -> HeldBack:
+        return replace(self.cast.held_back, turns=self.dropped.counts[CONTACT_DETAILS])
 
 
 @contextmanager

@@ -27,7 +27,7 @@ from training.data_settings import DataSettings
 from training.readers.files import data_files, source_digest
 from training.readers.source import File, suffix_of
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever the same files and settings would give other arrays."""
 SAMPLE_TURNS = 300_000
 SAMPLE_CHARACTERS = 30_000_000
@@ -65,6 +65,7 @@ def prepare(
                     "fingerprint": fingerprint,
                     "personas": asdict(personas),
                     "dropped": pairing.dropped.counts,
+                    "held_back": asdict(pairing.held_back),
                     "warnings": pairing.warnings,
                 }
                 (stage / SUMMARY).write_text(json.dumps(summary))
@@ -95,14 +96,17 @@ def _write_arrays(
         np.save(folder / f"{name}-replies", pairing.replies[pairs].astype(np.int32))
         np.save(folder / f"{name}-persona", rows[pairs])
     np.save(folder / "parents", pairing.parents)
-    if tokenizer is None and settings.tokens == "words":  # a word that is left out would be spelled in bytes
-        sample = _sample(pairing, pairing.replies, settings.seed)
-        tokenizer = Subwords.learn_words(sample, settings.vocabulary_size)
-    elif tokenizer is None:
-        sample = _sample(pairing, pairing.replies[splits["train"]], settings.seed)
-        tokenizer = Subwords.learn(sample, settings.vocabulary_size)
+    if tokenizer is None:
+        tokenizer = _learn_tokenizer(pairing, splits["train"], settings)
     (folder / tokenizer.file).write_bytes(tokenizer.model)
     _write_tokens(folder, pairing.transcript, tokenizer)
+
+
+def _learn_tokenizer(pairing: Pairing, train: Ints, settings: DataSettings) -> Subwords:
+    words = settings.tokens == "words"  # from every split, or a held-out word would be spelled in bytes
+    sample = _sample(pairing, pairing.replies if words else pairing.replies[train], settings.seed)
+    tokenizer = (Subwords.learn_words if words else Subwords.learn)(sample, settings.vocabulary_size)
+    return tokenizer if settings.memorise else tokenizer.without_rare_pieces(sample, words)
 
 
 def _sample(pairing: Pairing, replies: Ints, seed: int) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from training.corpus.held_back import HeldBack
+
 LISTED = 20
 WIDTH = 200
 
@@ -38,6 +40,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         places = summary["dropped_at"][reason]
         yield f"  {count:,} x {reason}"
         yield from (f"      {place}" for place in dict.fromkeys(places))
+    if held_back := str(HeldBack(**summary["held_back"])):
+        yield from ("", held_back)
     for sample in summary["samples"]:
         replier = sample.get("speaker") or ", ".join(sample.get("profile", {}).values()) or "reply"
         yield ""

@@ -1,10 +1,11 @@
 """What training would see in some files, as plain data."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from model_core.personas import DESCRIPTION, OTHER, Choices, fold
+from model_core.personas import DESCRIPTION, Choices, fold
 from training.corpus.casting import tally
 from training.corpus.choices import by_commonest_spelling
 from training.corpus.corpus import SPLITS
@@ -35,9 +36,8 @@ def summarise(pairing: Pairing, settings: DataSettings, samples: int) -> dict[st
         "speakers": counts["speaker"] if personas.speakers.labels else _all_speakers(pairing),
         "attributes": {key: counts[key] for key in personas.attributes} or _free_attributes(pairing),
         "not_given": {key: len(replies) - sum(labels.values()) for key, labels in counts.items()},
-        "folded": {
-            key: sum(label == OTHER for label in values.aliases.values()) for key, values in places.items()
-        },
+        "folded": {key: sum(names.count for names in values.folded) for key, values in places.items()},
+        "held_back": asdict(pairing.held_back),
         "characters": {
             "post": _spread(transcript.length[pairing.parents[replies]]),
             "reply": _spread(transcript.length[replies]),

@@ -10,6 +10,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from training.contact_details import has_contact_details
+from training.corpus.held_back import CONTACT_DETAILS
 from training.readers.source import NOBODY, PREVIOUS, Attributes, Source, Times, Turn
 
 Ints = NDArray[np.integer]
@@ -163,4 +165,7 @@ def _usable(raw: str | None, source: Source, line: int) -> str:
     text = " ".join(raw.replace("\0", "").split())
     if not text:
         source.drop("empty text", line)
+    elif not source.settings.keep_contact_details and has_contact_details(text):
+        source.drop(CONTACT_DETAILS, line)
+        return ""
     return text

@@ -1,6 +1,7 @@
 import pytest
 
 from model_core.errors import PersonaError
+from model_core.name_filter import NameFilter
 from model_core.personas import Choices, Personas
 from tests.training.readers.reading import Read, write
 
@@ -81,9 +82,9 @@ def test_numbers_with_commas_are_not_guessed(tmp_path):
 
 
 def test_a_base_keeps_its_ids_and_a_folded_speaker_can_earn_one(tmp_path):
-    base = Personas("speaker", Choices(("Bo", "other"), {"cy": "other", "ed": "other"}))
+    base = Personas("speaker", Choices(("Bo", "other"), folded=(NameFilter.of(["cy", "ed"]),)))
     read = Read(turns(tmp_path, ["x", "Cy", "Cy", "BO", "Di"]), base=base)
-    assert read.personas == Personas("speaker", Choices(("Bo", "other", "Cy", "Di"), {"ed": "other"}))
+    assert list(map(read.personas.speakers.find, ["Bo", "Ed", "Cy", "Di"])) == [1, 2, 3, 4]
     assert read.who == [("Cy",), ("Cy",), ("Bo",), ("Di",)]
 
 
