@@ -5,7 +5,7 @@ from math import exp, inf
 from typing import NamedTuple
 
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.constraints import Fault, doomed_start, fault_in
+from model_core.decoding.constraints import Fault, doomed_start, fault_in, would_loop
 from model_core.decoding.drafts import Draft, Drafter
 from model_core.decoding.strategies import Task
 
@@ -123,6 +123,9 @@ class Beams:
         if draft is None or draft.needs > left or (self._given_up and self._is_given_up(draft.tokens)):
             return None, None
         fault = fault_in(draft, before, not left, task, self._block_list)
+        if self._restarts and not fault and task.strategy.blocks_repeats and would_loop(draft):
+            # A search that has been stuck does not wait for the word's end, and gives up only that word.
+            return None, Fault.LAST_WORD if len(draft.begun) == len(before.begun) else None
         return (None, fault) if fault else (draft, None)
 
     def _is_given_up(self, tokens: tuple[int, ...]) -> bool:
@@ -131,10 +134,9 @@ class Beams:
     def _give_up(self, candidates: Candidates, parent: int, fault: Fault) -> bool:
         """Whether the beam was bound for that fault. Then all that shares its doomed start goes."""
         own = range(parent * candidates.k, parent * candidates.k + min(candidates.k, WEIGHED))
-        chance = sum(
-            exp(candidates.log_probs[each]) for each in own if self._extend(candidates, each)[1] is fault
-        )
-        total = sum(exp(candidates.log_probs[each]) for each in own)
+        judged = [(exp(candidates.log_probs[each]), *self._extend(candidates, each)) for each in own]
+        chance = sum(weight for weight, _, found in judged if found is fault)
+        total = sum(weight for weight, draft, found in judged if draft or found)
         before = self._drafts[parent]
         if (start := doomed_start(before, fault, chance / max(total, 1e-30))) is None:
             return False

@@ -19,7 +19,8 @@ class Fault(Enum):
     FORBIDDEN = auto()
     LOOP = auto()
     """A repeat that the model was not sure of."""
-    ENDLESS_LOOP = auto()
+    LAST_WORD = auto()
+    """A loop that costs only its last word or character, such as one that the model is sure of."""
 
 
 def fault_in(draft: Draft, before: Draft, whole: bool, task: Task, block_list: BlockList) -> Fault | None:
@@ -40,8 +41,14 @@ def fault_in(draft: Draft, before: Draft, whole: bool, task: Task, block_list: B
     return None
 
 
+def would_loop(draft: Draft) -> bool:
+    """Whether it is a loop if its partial word ends here."""
+    repeat = draft.partial and repeated_words((*draft.words, draft.partial))
+    return bool(repeat and _loop(repeat, draft.log_probs[draft.begun[-repeat.words] :]))
+
+
 def _loop(repeat: Repeat, log_probs: tuple[float, ...]) -> Fault | None:
-    return Fault.ENDLESS_LOOP if repeat.endless else Fault.LOOP if sum(log_probs) < SURE else None
+    return Fault.LAST_WORD if repeat.endless else Fault.LOOP if sum(log_probs) < SURE else None
 
 
 def doomed_start(before: Draft, fault: Fault, chance: float) -> tuple[int, ...] | None:
@@ -49,10 +56,9 @@ def doomed_start(before: Draft, fault: Fault, chance: float) -> tuple[int, ...] 
 
     Refusing only the last token would make it spell the same word another way. So it goes back to the
     word's start, if that was bound for the fault, and on to the last real choice.
-    An endless loop costs only its last word or character, since all of it may be sure.
     """
     length, least = len(before.tokens), 1
-    if fault is Fault.ENDLESS_LOOP:
+    if fault is Fault.LAST_WORD:
         least += before.begun[-1] if before.partial else max(0, length - len(before.pending))
     if (odds := math.log(max(chance, 1e-30))) < SURE or length < least:
         return None

@@ -1,5 +1,6 @@
 """Which of a speaker's lines answer a post."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
@@ -11,7 +12,7 @@ from model_core.backbone.character import plain_key
 from model_core.lines import encoder
 from model_core.lines.index import VECTORS, Index
 from model_core.lines.sheet import FALLBACK, SHEET, Found, Line, Sheet
-from model_core.lines.wording import bare, without_address
+from model_core.lines.wording import bare, subject, without_address
 from model_core.personas import Choices, Value, fold, value_text
 from model_core.runtime.runtime import Ints
 
@@ -20,6 +21,7 @@ FILES = (SHEET, VECTORS, encoder.GRAPH, encoder.TOKENIZER)
 REMEMBERED = 1024  # posts
 MARGIN = 0.1
 """A post this much closer to a line that the profile rules out is about that line, so no other answers it."""
+SAME_SUBJECT = 0.3
 UNLISTED = -1
 
 Wanted = dict[int, int]
@@ -77,11 +79,21 @@ class Lookup:
         ranked, scores = self._index.nearest(vector, rows[allowed])
         if allowed.any() and not allowed.all():
             scores *= self._index.nearest(vector, rows[~allowed])[1][0] <= scores[0] + MARGIN
+        if len(ranked) and self._asks_another(post, self.sheet.lines[ranked[0]]):
+            scores *= 0
         seen: set[str] = set()
         for row, score in zip(ranked.tolist(), scores.tolist(), strict=True):
             if (cue := self.sheet.lines[row].cue) not in seen:
                 seen.add(cue)
                 yield from (Found(score, line) for line in self._variants(speaker, cue, wanted, seed))
+
+    def _asks_another(self, post: str, line: Line) -> bool:
+        """`How much is a horse?` is close to `How much is a sword?`, but must not get the sword's price."""
+        asked, own = subject(post), subject(line.cue)
+        said = set(re.findall(r"\w+", fold(f"{line.cue} {line.reply}")))
+        if not asked or not own or said.intersection(asked):
+            return False
+        return bool(self._embed(" ".join(asked)) @ self._embed(" ".join(own)) < SAME_SUBJECT)
 
     def _allowed(self, rows: Ints, wanted: Wanted) -> np.ndarray:
         allowed = np.ones(len(rows), bool)

@@ -11,6 +11,11 @@ OPENERS = (
     "|excuse me|thanks|thank you|ok|okay|well|so|oh|um"
 )
 SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])")
+PRICE_OR_PLACE = re.compile(r"\b(how much|costs?|prices?|charge for|where)\b", re.IGNORECASE)
+FRAME = re.compile(
+    "how|much|what|where|s|is|are|an?|the|do|does|did|your?|i|me|my|for|of|to|it|costs?|prices?|charge|would|will"
+    "|can|could|find|get|buy|some|new|one|be|go|at|on|in|with|please|here|there|need|want"
+)
 
 
 @lru_cache(1 << 14)
@@ -40,6 +45,12 @@ def _addresses(speaker: str) -> tuple[re.Pattern[str], ...]:
         rf"^({OPENERS}|bye|goodbye)\W+{name}(?=\W*$)",
     )
     return tuple(re.compile(pattern, re.IGNORECASE) for pattern in patterns)
+
+
+def subject(text: str) -> list[str]:
+    """The words that a question for a price or a place is about. Any other text has none."""
+    words = re.findall(r"\w+", fold(text)) if PRICE_OR_PLACE.search(text) else []
+    return [word for word in words if not FRAME.fullmatch(word)]
 
 
 def passages(text: str) -> list[str]:

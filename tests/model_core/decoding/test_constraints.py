@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from model_core.decoding.numbers import numbers_in, states_other
 from model_core.decoding.strategies import Beam, Sample, Strategy
 from model_core.subwords import Subwords
+from persona_serve import Responder
 from tests.model_core.decoding.table_model import find, recites, spelled
 
 STRATEGIES = [Strategy(1), Beam(1), Beam(3), Sample(8)]
@@ -109,6 +110,11 @@ def test_a_blocked_word_makes_search_take_another_reply(strategy, blocked_replie
         return sure if said else {token: share**0.2 / 3 for token, share in sure.items()}
 
     assert find(slipping(model), strategy, ["darn", "go away"])[0].text == "Fine."
+
+
+def test_a_model_with_few_words_still_fills_a_long_reply(speaker_bundle):
+    reply = Responder(speaker_bundle).respond("How is the soup?", min_length=128, max_length=128)
+    assert reply.candidates[0].finish_reason == "length"
 
 
 def test_a_model_whose_every_reply_has_the_word_still_answers_without_a_misspelling():

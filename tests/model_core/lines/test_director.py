@@ -66,6 +66,12 @@ def test_a_paraphrase_gets_the_line_as_written_whatever_the_history(village):
     assert village.respond("What does a lamp cost?", speaker="Hilda", history=history, max_length=1) == alone
 
 
+@pytest.mark.parametrize("post", ["How much is a horse?", "what does a piano cost", "Where is the castle?"])
+def test_a_question_for_another_things_price_or_place_gets_no_line(village, post):
+    assert village.respond(post, speaker="Hilda", max_length=2).source == "generated"
+    assert village.respond("What does a lamp cost?", speaker="Hilda").cue == "How much is a lantern?"
+
+
 def test_an_everyday_cue_answers_to_its_other_wordings(village):
     posts = ["So long, Hilda", "Hey Hilda, got a mission for me?", "Much appreciated, cheers"]
     cues = [village.respond(post, speaker="Hilda").cue for post in posts]
