@@ -1,10 +1,10 @@
 """The recurrent models' tokenizer, learned from their corpus by SentencePiece."""
 
 import io
-from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 import sentencepiece
 
 from model_core.options import usable_cores
@@ -28,7 +28,8 @@ class Subwords(Tokenizer):
     @classmethod
     def learn(cls, texts: Sequence[str], size: int) -> Self:
         """Learn at most `size` tokens. Characters take at most half of those that are free."""
-        counts = [count for _, count in Counter("".join(texts)).most_common()]
+        by_character = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32))
+        counts = sorted(by_character[by_character > 0].tolist(), reverse=True)
         room = sum(counts[: (size - MARKERS - BYTES) // 2]) / sum(counts)
         coverage = max(0.98, min(COVERAGE, room))  # SentencePiece accepts no less than 0.98
         if room < coverage:

@@ -15,7 +15,9 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.VERBOSE)
 
 
-SIGN = re.compile(r"[\d@＠/\[(]")
+SIGN = re.compile(r"[0-9@/\[(]")
+AT = _pattern(r"@ | at[\])] | \ dot\  | mail | outlook | yahoo | icloud | proton")
+OTHER_DIGIT = re.compile(r"[^\D0-9]")
 DIGIT = re.compile(r"\d")
 EMAIL = _pattern(r"""
     [\w+-] \ ?(@|[\[(]at[\])])\ ? [\w-]{1,63} (\.[\w-]{1,63}){0,4}
@@ -70,10 +72,11 @@ CONTACT_COLUMN = _pattern(r"""
 
 
 def has_contact_details(text: str) -> bool:
-    if not SIGN.search(text) and " dot " not in text and " at " not in text:  # nearly every turn ends here
+    if not text.isascii():
+        text = _with_ascii_digits(unicodedata.normalize("NFKC", text))
+    if not SIGN.search(text) and " at " not in text:  # nearly every turn ends here
         return False
-    text = unicodedata.normalize("NFKC", text)
-    if ("@" in text or "at" in text) and EMAIL.search(text):
+    if AT.search(text) and EMAIL.search(text):
         return True
     if "/" in text and any(_carries_token(link[0]) for link in LINK.finditer(text)):
         return True
@@ -91,6 +94,10 @@ def without_contact_details(text: str) -> str:
     sentences = re.split(r"(?<=\w{4}[.!?])\s+", text)  # not after an abbreviation
     rest = " ".join(sentence for sentence in sentences if not has_contact_details(sentence))
     return "" if has_contact_details(rest) else rest
+
+
+def _with_ascii_digits(text: str) -> str:
+    return OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
 
 
 def _carries_token(link: str) -> bool:

@@ -10,6 +10,7 @@ ada [at] example [dot] org
 ada at gmail.com
 Call 555 0101 now.
 555-0100
+٥٥٥-٠١٠٠
 (801) 555 0100
 801.555.0100
 8015550100 is mine

@@ -162,7 +162,8 @@ def _usable(raw: str | None, source: Source, line: int) -> str:
     if len(raw) > LONGEST_TURN:
         source.drop("text too long", line)
         return ""
-    text = " ".join(raw.replace("\0", "").split())
+    tidy = raw.isprintable() and "  " not in raw  # the usual case, which need not be split into words
+    text = raw.strip() if tidy else " ".join(raw.replace("\0", "").split())
     if not text:
         source.drop("empty text", line)
     elif not source.settings.keep_contact_details and has_contact_details(text):
