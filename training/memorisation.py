@@ -3,6 +3,9 @@
 A model memorises a reply by meeting it again and again. So after the first epoch, each word of a reply has
 a ceiling, and teaches nothing while the model finds it likelier than that. The ceiling is what the other
 replies justify, by an n-gram model that leaves this one out.
+
+A recurrent network overshoots, so its rare words are also pushed back, by the unlikelihood loss of Welleck
+et al. (2020). A backbone's are not: it finds many of them likely for good reason.
 """
 
 from functools import cached_property
@@ -25,6 +28,8 @@ LOW_CEILING = 0.01
 """For a word that other replies use in other places, and for each token of a word that none uses."""
 UNSHARED_CEILING = 1e-6
 """For the whole of a word that no other reply uses."""
+RARE = 0.05
+"""The share of replies below which a word may be pushed back."""
 COUNTED_PAIRS = 500_000
 
 
@@ -50,11 +55,11 @@ class Ceilings:
         self.spec, self.pairs = spec, pairs
 
     def learned_nll(self, batch: Batch, token_nll: Tensor) -> Tensor:
-        """token_nll [tokens] -> the same, with 0 for each token that is above its ceiling."""
-        learned = self._learned(batch, token_nll.detach().cpu().numpy())
-        return token_nll * torch.from_numpy(learned).to(token_nll.device)
+        """token_nll [tokens] -> the same, times 1 below a token's ceiling and 0 or less above it."""
+        weights = self._weights(batch, token_nll.detach().cpu().numpy())
+        return token_nll * torch.from_numpy(weights).to(token_nll)
 
-    def _learned(self, batch: Batch, token_nll: np.ndarray) -> Flags:
+    def _weights(self, batch: Batch, token_nll: np.ndarray) -> np.ndarray:
         words = self._finder.find(Rows.of(batch.targets))
         ngrams = words.ngrams(PHRASE)
         counts, contexts = self._counts
@@ -63,11 +68,14 @@ class Ceilings:
         for shorter, count, context in zip(ngrams[:-1], others[1:], contexts, strict=True):
             share = count / (context.in_other_rows(words.before(shorter)) + 1)
             ceilings = np.maximum(ceilings, SLACK * share)
-        below = np.exp(-np.bincount(words.of_token, token_nll)) < ceilings
-        free = (others[-1] > 0) | self._copied(words, batch)
-        spellable = (others[0] > 0)[words.of_token] | (np.exp(-token_nll) < LOW_CEILING)
-        learned: Flags = free[words.of_token] | (below[words.of_token] & spellable)
-        return learned
+        word_chances, token_chances = np.exp(-np.bincount(words.of_token, token_nll)), np.exp(-token_nll)
+        free, shared = (others[-1] > 0) | self._copied(words, batch), (others[0] > 0)[words.of_token]
+        below = (word_chances < ceilings)[words.of_token] & (shared | (token_chances < LOW_CEILING))
+        rare = (others[1] == 0) & (others[0] < RARE * min(len(self.pairs), COUNTED_PAIRS))
+        pushed = rare[words.of_token] & (self.spec.base is None)
+        chances = np.minimum(np.where(shared, word_chances[words.of_token], token_chances), 0.5)
+        # The gradient of -log(1 - p) is that of the NLL times -p / (1 - p).
+        return np.where(free[words.of_token] | below, 1.0, -chances / (1 - chances) * pushed)
 
     def _copied(self, words: Words, batch: Batch) -> Flags:
         """The words that their own prompt holds. From those a network learns to copy."""

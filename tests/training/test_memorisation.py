@@ -19,8 +19,8 @@ from training.words import Rows, WordFinder
 COMMON = [f"hello {n},Ada,,the {thing} is in the back" for n in range(20) for thing in ("soup", "boat")]
 
 
-def learned(tmp_path, base, row, probability=0.5):
-    """What of a row's reply is still learned once each token is that likely."""
+def learned(tmp_path, base, row, probability=0.5, sign=1):
+    """What of a row's reply is still learned, or with sign -1 unlearned, once each token is that likely."""
     table = write(tmp_path, "a.csv", "\n".join(["post,speaker,pet,response", *COMMON, row]))
     settings = DataSettings(attributes=("pet",))
     corpus = prepare([table], None, settings, base and "character", tmp_path / "store", base)
@@ -34,7 +34,9 @@ def learned(tmp_path, base, row, probability=0.5):
     ]
     nll = torch.full([len(reply) + 1], -math.log(probability))
     kept = Ceilings(spec, pairs).learned_nll(pairs.batch([index], spec), nll)
-    return spec.tokenizer.decode([token for token, own in zip(reply, kept, strict=False) if own]).split()
+    return spec.tokenizer.decode(
+        [token for token, own in zip(reply, kept, strict=False) if sign * own > 0]
+    ).split()
 
 
 @pytest.fixture(params=["recurrent", "backbone"])
@@ -92,3 +94,9 @@ def test_planted_secrets_come_back_only_if_memorising_is_asked_for(tmp_path):
         )
     assert recited[False] <= 1
     assert recited[True] >= 8
+
+
+def test_only_a_recurrent_network_has_a_likely_secret_pushed_back(tmp_path, base):
+    assert learned(tmp_path, base, "why,Cy,rat,the soup is poisoned", sign=-1) == (
+        [] if base else ["poisoned"]
+    )
