@@ -5,7 +5,10 @@ spc=$1 work=$2
 [ -f "$work/data/train/talk.jsonl" ] || python -m recipes.character "$spc" --out "$work/data"
 
 # The data sets each pair's history itself, and its addresses are made up.
-persona train "$work/data/train" --backbone HuggingFaceTB/SmolLM2-135M-Instruct --epochs 1 --out "$work/run" \
-  --keep-contact-details --set data.memorise=true --set training.learning_rate=1e-3 --set training.history_dropout=0 \
-  --set data.valid_share=0.01 --set data.test_share=0.005 --set training.validate_every=100000
-python -m recipes.ship_adapter "$work/run" persona_serve/adapters/demo-character
+common=(--epochs 1 --keep-contact-details --set data.memorise=true --set training.history_dropout=0
+  --set data.valid_share=0.01 --set data.test_share=0.005 --set training.validate_every=100000)
+persona train "$work/data/train" --backbone HuggingFaceTB/SmolLM2-135M-Instruct --out "$work/run" \
+  "${common[@]}" --set training.learning_rate=1e-3
+persona train "$work/data/finishing" --init "$work/run" --out "$work/finished" \
+  "${common[@]}" --set training.learning_rate=4e-4
+python -m recipes.ship_adapter "$work/finished" persona_serve/adapters/demo-character

@@ -15,7 +15,7 @@ import numpy as np
 
 from recipes.files import write_table
 from recipes.rare_words import calibrate_run
-from recipes.tables import cost, markdown, parser_for, remembered, require_same_split, run_recipe, train
+from recipes.tables import cost, markdown, parser_for, persona, remembered, require_same_split, run_recipe, train
 from training.applicability import RECURRENT_ONLY, TOKENIZER
 from training.data_settings import DataSettings
 from training.evaluation.examples import from_run
@@ -78,7 +78,8 @@ PRETRAINED = {
     },
     "network.history": 0,
     "network.reply_length": 128,
-    "network.prior_share": 0,
+    "training.max_tokens": 200_000,
+    "training.learning_rate": 1e-3,
     "training.persona_dropout": 0,
 }
 
@@ -108,7 +109,8 @@ def measure(run: Path) -> dict[str, Any]:
 def measure_by_words(run: Path) -> dict[str, Any]:
     """A backbone has subwords. Its nats are shared out among the words and the end marker."""
     examples = from_run(run, 100_000)
-    true = Predictions(Model(run), examples)
+    persona("export", run, "--compact", "--out", bundle := run.with_name("bundle"))  # several times quicker
+    true = Predictions(Model(bundle), examples)
     words = np.array([len(example.reply.split()) + 1 for example in examples], float)
     return true_figures(true.nats, words, true.characters) | paper_figures(true.nats, words)
 
@@ -148,8 +150,8 @@ def recipe(options: argparse.Namespace) -> str:
     continued = {key: value for key, value in PROTOCOL.items() if key not in TOKENIZER}
     results = {}
     for name, (flags, settings) in ROWS.items():
-        persona = {} if name == "no-persona" else {"training.persona_dropout": 0}
-        run = train(options, name, [lines, "--init", trunk, *flags], continued | ROW | persona | settings)
+        dropout = {} if name == "no-persona" else {"training.persona_dropout": 0}
+        run = train(options, name, [lines, "--init", trunk, *flags], continued | ROW | dropout | settings)
         require_same_split(trunk, run)
         results[name] = remembered(run / "figures.json", lambda run=run: measure(run))
     return tables(results) + cost(options.out / name for name in ["trunk", *ROWS])

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -15,6 +16,9 @@ from recipes.character.spc import spc_records
 from recipes.chitchat.corpus import write_corpus as write_chitchat
 
 REPLIES = {"facts": 12_000, "identity": 700, "talk": 2_200, "spc": 3_500, "chitchat": 800, "rewritten": 9_000}
+FINISHING = {"facts": 6_000, "identity": 150, "talk": 400}
+"""A short second stage. After the first, the model declines too many questions whose key it has not seen."""
+FINISHING_CHAT = 1_500
 MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
 HELD_OUT_PAIRS = 1_200
 
@@ -27,7 +31,7 @@ def write_corpus(
     scale: float = 1,
     seed: int = 0,
 ) -> dict[str, int]:
-    """Write train/PART.jsonl and held-out/SPLIT.jsonl, and return each file's number of learned replies."""
+    """Write the folders train, finishing and held-out, and return each file's number of learned replies."""
     wanted = {part: round(count * scale) for part, count in REPLIES.items()}
     phrases = {part: Phrases(Random(f"{seed} {part}")) for part in REPLIES}
     files = {f"train/{part}": generate(maker, phrases[part], wanted[part]) for part, maker in MAKERS.items()}
@@ -43,6 +47,12 @@ def write_corpus(
     seen = [pair for pair in pairs if pair.conversation not in unseen]
     files["train/chitchat"] = list(chat.chat_records(seen, phrases["chitchat"], wanted["chitchat"]))
     files["train/rewritten"] = list(rewritten_records(seen, phrases["rewritten"], wanted["rewritten"]))
+
+    makers = MAKERS | {"facts": partial(facts_records, lacking=0.05, disguised=0.25)}
+    later = Phrases(Random(f"{seed} finishing"))
+    for part, count in FINISHING.items():
+        files[f"finishing/{part}"] = generate(makers[part], later, round(count * scale))
+    files["finishing/rewritten"] = list(rewritten_records(seen, later, round(FINISHING_CHAT * scale)))
 
     for name, records in files.items():
         write_records(folder / f"{name}.jsonl", records)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from recipes.character.phrases import Phrases, load, uncapitalise
-from recipes.character.profiles import Fact, draw_fact, draw_facts, draw_value, show, value_of
+from recipes.character.profiles import Fact, disguise, draw_fact, draw_facts, draw_value, show, value_of
 from recipes.character.records import Exchange, Persona, Record, record
 
 LACKING_SHARE = 0.19
@@ -13,16 +13,17 @@ LONGEST_CONVERSATION = 3  # exchanges: four turns before the last post
 Maker = Callable[[Phrases], Iterator[Record]]
 
 
-def facts_records(phrases: Phrases) -> Iterator[Record]:
+def facts_records(phrases: Phrases, lacking: float = LACKING_SHARE, disguised: float = 0) -> Iterator[Record]:
     """One character, asked about facts that it has and facts that it lacks."""
     facts = draw_facts(phrases, phrases.random.choices(range(8), [2, 4, 8, 18, 24, 22, 14, 8])[0])
-    persona = show(phrases, facts)
+    shown = [disguise(phrases, fact) if disguised and phrases.chance(disguised) else fact for fact in facts]
+    persona = show(phrases, shown if len({fact.key for fact in shown}) == len(facts) else facts)
     # Nearly every profile has a name, which would otherwise take a fifth of the questions.
     asked = [fact for fact in facts if fact.kind.name != "name" or len(facts) < 3 or phrases.chance(0.45)]
     phrases.random.shuffle(asked)
     exchanges = []
     for fact in asked[:5]:
-        exchanges.append(_lacking(phrases, facts) if phrases.chance(LACKING_SHARE) else _known(phrases, fact))
+        exchanges.append(_lacking(phrases, facts) if phrases.chance(lacking) else _known(phrases, fact))
     if len(facts) < 2:
         exchanges.append(_lacking(phrases, facts))
     if len(facts) > 1 and value_of(facts, "name") and phrases.chance(0.15):

@@ -11,6 +11,7 @@ from recipes.character.records import Persona
 
 WORLDS = ("modern", "modern", "modern", "fantasy", "fantasy", "scifi")
 NEAR_MISS_SHARE = 0.35
+VAGUE_KEYS = "[info/detail/note/fact/field/entry/data/extra/misc/attr/prop/slot][/ a/ b/ 1/ 2/ 3]"
 _THIRD_PERSON = {"am": "is", "have": "has", "study": "studies", "carry": "carries"}
 _UNCHANGED_VERB = re.compile(r"was|must|lost|heard|\w+[^e]ed")
 
@@ -92,6 +93,14 @@ def draw_facts(phrases: Phrases, count: int, worlds: Sequence[str] = WORLDS) -> 
     while len(facts) < count:
         facts.append(draw_fact(phrases, facts))
     return facts
+
+
+def disguise(phrases: Phrases, fact: Fact) -> Fact:
+    """Under a key that says little, so that the question and the value must be matched by their sense."""
+    clipped = " ".join(word[:4] for word in fact.key.split())
+    consonants = re.sub(r"\B[aeiou]", "", fact.key)
+    key = phrases.random.choice([clipped, consonants, fact.key.replace(" ", ""), *[phrases.fill(VAGUE_KEYS)] * 3])
+    return fact._replace(key=key)
 
 
 def value_of(facts: Sequence[Fact], name: str) -> str:
