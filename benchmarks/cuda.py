@@ -36,7 +36,7 @@ from model_core.subwords import BYTES, MARKERS, Subwords
 from model_core.torch_runtime.backend import eager_runtime
 from model_core.torch_runtime.graphs import Graphs
 from model_core.torch_runtime.torchscript import save_torchscript
-from training.presets import preset_sections
+from training.settings.presets import preset_sections
 
 
 def random_network():

@@ -16,10 +16,10 @@ from contextlib import ExitStack
 
 import uvloop
 
+from benchmarks.processes import Process, Redis, Service, free_port, wait_until
 from benchmarks.traffic import Client, closed_loop, open_loop, percentile_ms, random_posts, resident_mb
 from model_core.options import usable_cores
 from persona_serve import Responder
-from tests.processes import Process, Redis, Service, free_port, wait_until
 
 CONNECTIONS = 64
 OVERLOAD = 5

@@ -19,8 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import PERSONA, Service
 from persona_serve.locations import CHARACTER, locate
-from tests.processes import PERSONA, Service
 
 SPEAKER = "Trader"
 WARM_UP, TIMED = 100, 1000

@@ -18,7 +18,7 @@ from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from training.corpus.corpus import Corpus
 from training.corpus.prepare import prepare
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 T = TypeVar("T")
 

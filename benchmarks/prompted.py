@@ -32,7 +32,7 @@ def prompted_replies(name, requests):
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from training.distributed import has_bf16
+    from training.learning.distributed import has_bf16
 
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
     dtype = torch.bfloat16 if has_bf16(torch.device("cpu")) else torch.float32

@@ -20,10 +20,10 @@ from urllib.parse import urlsplit
 
 import uvloop
 
+from benchmarks.nginx import nginx
+from benchmarks.processes import Redis, Service
 from benchmarks.traffic import open_loop, percentile_ms, random_posts, resident_mb
 from persona_serve import Responder
-from tests.nginx import nginx
-from tests.processes import Redis, Service
 
 
 def mixed_requests(tokenizer, sent_at):

@@ -27,13 +27,13 @@ from benchmarks.peers import joeynmt_vocabulary
 from model_core.checkpoint import ModelSpec
 from model_core.runtime.runtime import pad
 from model_core.subwords import Subwords
-from training.batches import CHUNK, Batches, Indices, bucket, sample
-from training.config import resolve
 from training.corpus.corpus import Pairs
 from training.corpus.prepare import prepare
-from training.distributed import Distributed, assemble
-from training.init_weights import init_network
-from training.learner import Learner
+from training.learning.batches import CHUNK, Batches, Indices, bucket, sample
+from training.learning.distributed import Distributed, assemble
+from training.learning.init_weights import init_network
+from training.learning.learner import Learner
+from training.settings.config import resolve
 
 SMALLER_BATCHES = (1, 2, 4)  # JoeyNMT gets our number of pairs in a batch, divided by each of these
 

@@ -26,15 +26,15 @@ from model_core.personas import Choices, Personas
 from recipes.tables import markdown, parser_for, run_recipe
 from recipes.zheng_data import ATTRIBUTES, write_corpus
 from training.attributes.classifiers import draw_groups
-from training.batches import Batches, Position
-from training.config import gather, resolve
 from training.corpus.prepare import prepare
-from training.distributed import Distributed, assemble
 from training.evaluation.estimates import bootstrap
 from training.evaluation.examples import Example, encode, from_pairs
 from training.evaluation.prediction import perplexity_rise
-from training.learner import Learner
-from training.starting_point import pretrained
+from training.learning.batches import Batches, Position
+from training.learning.distributed import Distributed, assemble
+from training.learning.learner import Learner
+from training.settings.config import gather, resolve
+from training.settings.starting_point import pretrained
 
 PROTOCOL = ["network.history=0", "network.prior_share=0", "training.max_tokens=50000", "training.epochs=1"]
 TEST_PAIRS = 1000

@@ -20,7 +20,7 @@ from persona_serve.locations import locate
 from recipes.files import write_table
 from recipes.tables import compact_bundle, cost, likelihood_on, markdown, parser_for, run_recipe, train
 from training.corpus.pairing import read_pairs
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 COLUMNS = ("post", "speaker", "response")
 

@@ -15,14 +15,23 @@ import numpy as np
 
 from recipes.files import write_table
 from recipes.rare_words import calibrate_run
-from recipes.tables import cost, markdown, parser_for, persona, remembered, require_same_split, run_recipe, train
-from training.applicability import RECURRENT_ONLY, TOKENIZER
-from training.data_settings import DataSettings
+from recipes.tables import (
+    cost,
+    markdown,
+    parser_for,
+    persona,
+    remembered,
+    require_same_split,
+    run_recipe,
+    train,
+)
 from training.evaluation.examples import from_run
 from training.evaluation.model import Model
 from training.evaluation.prediction import Predictions, likelihood_figures, paper_figures, true_figures
 from training.readers.formats import read_turns
 from training.readers.source import Source
+from training.settings.applicability import RECURRENT_ONLY, TOKENIZER
+from training.settings.data import DataSettings
 
 SERIES = ("friends.csv", "bigbang.csv")
 WORDS = 48  # 50 with both markers

@@ -22,7 +22,7 @@ from recipes.files import write_table
 from recipes.tables import compact_bundle, likelihood_on, markdown, parser_for, remembered, run_recipe, train
 from training.corpus.pairing import read_pairs
 from training.corpus.split import split_pairs
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 COLUMNS = ("conversation", "speaker", "text")
 SAMPLES = 3

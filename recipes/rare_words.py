@@ -14,10 +14,10 @@ from model_core.network.network import Network
 from model_core.network.weights import load_network, save_weights
 from model_core.runtime.runtime import pad
 from model_core.subwords import Subwords
-from training.batches import bucket, sample
 from training.corpus.corpus import Pairs
-from training.frequencies import token_counts
-from training.run_folder import corpus_of
+from training.learning.batches import bucket, sample
+from training.learning.frequencies import token_counts
+from training.runs.folder import corpus_of
 
 PAIRS = 4000
 COMMON = 64  # words at least this frequent are one group

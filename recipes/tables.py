@@ -16,7 +16,7 @@ from training.evaluation.estimates import Estimate
 from training.evaluation.examples import from_files
 from training.evaluation.model import Model
 from training.evaluation.prediction import Predictions, likelihood_figures
-from training.run_folder import corpus_of, load_checkpoint
+from training.runs.folder import corpus_of, load_checkpoint
 
 Settings = Mapping[str, object]
 

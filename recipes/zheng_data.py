@@ -6,10 +6,10 @@ from pathlib import Path
 
 from model_core.personas import OTHER, fold
 from recipes.files import write_table
-from training.data_settings import DataSettings
 from training.readers.formats import read_turns
 from training.readers.source import Source
 from training.readers.speakers import read_speakers
+from training.settings.data import DataSettings
 
 ATTRIBUTES = ("gender", "age", "location")
 KEPT = {"gender": 2, "age": 4, "location": 7}  # classes, those with most turns first

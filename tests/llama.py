@@ -5,7 +5,7 @@ import torch
 
 from model_core.network.backbone import Backbone
 from tests.toy import CLOSINGS, OPENINGS, TOPICS
-from training.starting_point import pretrained
+from training.settings.starting_point import pretrained
 
 MARKERS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 TEXTS = [*TOPICS, *OPENINGS, *CLOSINGS, "system user assistant name: job: talking to: Ada Bo Cy"]

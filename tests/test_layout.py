@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.processes import Redis, Service
+from benchmarks.processes import Redis, Service
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
@@ -71,6 +71,11 @@ def test_onnx_runtime_keeps_no_telemetry(speaker_bundle, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     modules_after(f"import persona_serve; persona_serve.Responder({str(speaker_bundle)!r}).respond('Hello')")
     assert not list(tmp_path.iterdir())
+
+
+def test_benchmarks_and_recipes_import_no_test():
+    paths = [path for folder in ("benchmarks", "recipes") for path in (ROOT / folder).rglob("*.py")]
+    assert not {name for path in paths for name in imported(path)} & {"tests", "pytest"}
 
 
 def test_the_cuda_checks_need_no_web_package():

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from training.data_settings import Format
+from training.settings.data import Format
 
 PANEL = "Reading data"
 

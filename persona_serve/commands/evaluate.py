@@ -36,7 +36,7 @@ def evaluate(
     """Measure how well models predict real replies, and how varied their own are."""
     from model_core.checkpoint import ModelSpec
     from model_core.storage import write_file
-    from training.applicability import given_keys, refuse, unused_by_evaluate
+    from training.settings.applicability import given_keys, refuse, unused_by_evaluate
 
     models, data = models_and_data(paths, speakers, data_flags)
     specs = [ModelSpec.load(model) for model in models]

@@ -24,17 +24,17 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show what training would see in some files, and every kind of row that it would drop."""
-    from training.applicability import (
+    from training.corpus.pairing import read_pairs
+    from training.corpus.report import report
+    from training.corpus.summary import summarise
+    from training.settings.applicability import (
         given_keys,
         refuse,
         unused_by_backbone,
         unused_by_inspect,
         unused_by_kind,
     )
-    from training.config import gather, resolve
-    from training.corpus.pairing import read_pairs
-    from training.corpus.report import report
-    from training.corpus.summary import summarise
+    from training.settings.config import gather, resolve
 
     given = gather(config, assignments or [], {"data": data_flags})
     settings = resolve("small", given, model).data

@@ -10,8 +10,8 @@ import typer
 from model_core.personas import Kind
 from persona_serve.commands.data_options import Speakers, with_data_flags
 from persona_serve.locations import DEMO_NAMES, DEMOS, locate
-from training.interrupts import Interrupted
-from training.presets import FIRST_RELEASE, Preset
+from training.runs.interrupts import Interrupted
+from training.settings.presets import FIRST_RELEASE, Preset
 
 if TYPE_CHECKING:
     from training.corpus.corpus import Corpus
@@ -43,9 +43,9 @@ def train(
 ) -> None:
     """Train a model on conversations."""
     from model_core.errors import PersonaError
-    from training.applicability import given_keys, refuse, unused_by_kind, unused_by_training
-    from training.config import gather, merged, resolve
-    from training.starting_point import continued, pretrained
+    from training.settings.applicability import given_keys, refuse, unused_by_kind, unused_by_training
+    from training.settings.config import gather, merged, resolve
+    from training.settings.starting_point import continued, pretrained
 
     limits = {"epochs": epochs, "max_minutes": max_minutes}
     flags = {
@@ -67,10 +67,10 @@ def train(
     early = resolve(preset, given, kind, base)  # finds a bad setting before any slow work
 
     from training.corpus.prepare import prepare
-    from training.distributed import assemble
-    from training.migration import began_earlier, earlier_corpus
-    from training.run import train_run
-    from training.run_folder import check_is_run, corpus_store, tidied_if_refused
+    from training.learning.distributed import assemble
+    from training.runs.folder import check_is_run, corpus_store, tidied_if_refused
+    from training.runs.migration import began_earlier, earlier_corpus
+    from training.runs.run import train_run
 
     check_is_run(out)
     keys = given_keys(given, speakers)

@@ -9,10 +9,10 @@ from model_core.errors import PersonaError, RequestError
 from model_core.personas import fold
 from model_core.request import Reply
 from persona_serve.responder import Responder
-from training.data_settings import DataSettings
 from training.readers.grids import open_grid
 from training.readers.names import USUAL, ends_as, plain
 from training.readers.source import Source
+from training.settings.data import DataSettings
 
 EXPECTED = "expected"
 

@@ -11,9 +11,9 @@ from model_core.lines.sheet import FALLBACK, Line, Sheet
 from model_core.personas import fold
 from training.corpus.held_back import HeldBack, screened
 from training.corpus.pairing import Pairing, read_pairs
-from training.data_settings import DataSettings
 from training.readers.source import Dropped, Source
 from training.readers.speakers import read_speakers
+from training.settings.data import DataSettings
 
 
 class Reading(NamedTuple):

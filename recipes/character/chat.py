@@ -17,7 +17,7 @@ from recipes.chitchat.corpus import Row
 from recipes.chitchat.rows import split_sentences
 from training.corpus.pairing import read_pairs
 from training.corpus.split import split_pairs
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 HELD_OUT_SHARE = 0.02  # as for the trunk in recipes/demos.sh
 MOST_REPEATS = 4

@@ -99,7 +99,9 @@ def disguise(phrases: Phrases, fact: Fact) -> Fact:
     """Under a key that says little, so that the question and the value must be matched by their sense."""
     clipped = " ".join(word[:4] for word in fact.key.split())
     consonants = re.sub(r"\B[aeiou]", "", fact.key)
-    key = phrases.random.choice([clipped, consonants, fact.key.replace(" ", ""), *[phrases.fill(VAGUE_KEYS)] * 3])
+    key = phrases.random.choice(
+        [clipped, consonants, fact.key.replace(" ", ""), *[phrases.fill(VAGUE_KEYS)] * 3]
+    )
     return fact._replace(key=key)
 
 

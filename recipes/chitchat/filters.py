@@ -2,7 +2,7 @@
 
 import re
 
-from training.contact_details import has_contact_details
+from training.privacy.contact_details import has_contact_details
 
 # A published model gets a wide margin around contact details: handles, links and whatever may be a place.
 _IDENTIFYING = re.compile(

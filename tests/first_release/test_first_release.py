@@ -8,8 +8,8 @@ import pytest
 
 from model_core.errors import PersonaError
 from persona_serve import Responder
-from tests.training.runs import contents, metrics, persona
-from training.run_folder import CORPORA
+from tests.training.commands import contents, metrics, persona
+from training.runs.folder import CORPORA
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "expected.json").read_text())

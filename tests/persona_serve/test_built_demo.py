@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from benchmarks.processes import free_port
 from persona_serve import Responder
 from recipes import ship_adapter
 from tests.llama import adapted
-from tests.processes import free_port
 from tests.toy import write_run
 
 REVISION = "a" * 40

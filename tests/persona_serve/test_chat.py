@@ -7,12 +7,12 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.processes import PERSONA
 from model_core.errors import RequestError
 from persona_serve.chat.terminal import COLOURS
 from persona_serve.cli import app
 from persona_serve.responder import Responder
 from tests.lines import LANTERN, OFF_TOPIC
-from tests.processes import PERSONA
 
 SOUP, BOAT = "How is the soup?", "Did you see the boat?"
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from tests.processes import PERSONA, Service
+from benchmarks.processes import PERSONA, Service
 
 
 def test_the_working_folders_modules_shadow_nothing(speaker_bundle, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from functools import partial
 from itertools import product
 from random import Random
 
@@ -9,6 +10,7 @@ import pytest
 from benchmarks.facts_questions import questions
 from recipes.character import chat
 from recipes.character.corpus import MAKERS, generate, write_corpus
+from recipes.character.generated import facts_records
 from recipes.character.phrases import Phrases, load
 from recipes.character.profiles import draw_fact, draw_facts, in_person, items, kinds
 from recipes.character.records import Persona, learned_replies, record
@@ -193,7 +195,8 @@ def test_benchmark_answers_are_in_the_profile_and_not_in_the_post(split, known, 
 
 
 def test_benchmark_keys_and_wordings_are_new_to_the_recipe(generated):
-    keys = {normalise(key) for entry in generated for key in entry["profile"]}
+    disguised = generate(partial(facts_records, disguised=1), Phrases(Random(0)), 3000)
+    keys = {normalise(key) for entry in generated + disguised for key in entry["profile"]}
     posts = set(map(normalise, messages(generated, "user")))
     for kind in kinds().values():  # a sample misses rare combinations
         for x in items(kind.each) if kind.each else [""]:

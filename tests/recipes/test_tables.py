@@ -12,9 +12,9 @@ from model_core.checkpoint import ModelSpec
 from recipes import backbone_pab, liang, tables, zheng
 from recipes.zheng_data import profiles, write_corpus
 from tests.toy import SIZES
-from tests.training.runs import OPTIONAL, persona
+from tests.training.commands import OPTIONAL, persona
 from training.attributes import accuracy
-from training.run_folder import corpus_of
+from training.runs.folder import corpus_of
 
 TINY = [f"network.{key}={value}" for key, value in SIZES.items() if key not in OPTIONAL]
 TINY += ["training.epochs=1", "training.batch_pairs=100"]

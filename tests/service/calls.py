@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from itertools import count
 
-from tests.processes import Service, wait_until
+from benchmarks.processes import Service, wait_until
 from tests.service import rigged
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.processes import Service
+from benchmarks.processes import Service
 
 
 @pytest.fixture(scope="session")

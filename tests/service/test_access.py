@@ -8,8 +8,8 @@ import httpx
 import openai
 import pytest
 
+from benchmarks.processes import Service, wait_until
 from service.settings import MAX_BATCH
-from tests.processes import Service, wait_until
 
 KEY = "open-sesame"
 ORIGIN = "https://game.example"

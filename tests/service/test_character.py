@@ -6,8 +6,8 @@ import signal
 import openai
 import pytest
 
+from benchmarks.processes import Redis, Service, wait_until
 from model_core.bundle import write_manifest
-from tests.processes import Redis, Service, wait_until
 
 KIT = {"profile": {"name": "Kit", "job": "cook"}, "max_length": 6}
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from benchmarks.processes import PERSONA, Service, wait_until
 from model_core.request import MAX_BYTES
 from service.connections import MAX_BUFFERED
 from service.protocol import MAX_HEAD, MAX_HEADERS
-from tests.processes import PERSONA, Service, wait_until
 
 # As recorded from HttpClient.newHttpClient().
 JAVA_HEAD = (

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from benchmarks.processes import PERSONA, Redis, Service, environment, wait_until
 from model_core.bundle import verify
 from persona_serve import Responder
-from tests.processes import PERSONA, Redis, Service, environment, wait_until
 from tests.service.calls import Call, RiggedService, traffic
 
 POSTS = ["How is the soup?", "Did you see the boat?", "Tell me about the rain today", "hello"]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.processes import require_program
 from persona_serve import Responder
 from tests.lines import EXAMPLES, LANTERN, OFF_TOPIC
-from tests.processes import require_program
 from tests.service.calls import Call, RiggedService
 
 GSON = Path("/usr/share/java/gson.jar")

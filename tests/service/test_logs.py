@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
+from benchmarks.processes import Service, wait_until
 from service.log_writer import MAX_UNWRITTEN, LogWriter
-from tests.processes import Service, wait_until
 from tests.service.calls import Call
 
 

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from benchmarks.nginx import CONFIG, nginx
+from benchmarks.processes import Redis, Service, free_port, wait_until
 from model_core.request import MAX_BYTES
 from service.errors import OpenAIError
 from service.settings import Settings
-from tests.nginx import CONFIG, nginx
-from tests.processes import Redis, Service, free_port, wait_until
 
 KEY = "proxy-test-key"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.processes import Service
+from benchmarks.processes import Service
 
 GAME = "https://game.example"
 

@@ -3,8 +3,8 @@ import socket
 
 import pytest
 
+from benchmarks.processes import wait_until
 from service.settings import MAX_BATCH
-from tests.processes import wait_until
 from tests.service.calls import Call, RiggedService
 from tests.service.rigged import POISON, SECRET
 

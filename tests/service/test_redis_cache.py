@@ -8,9 +8,9 @@ from urllib.parse import quote
 import pytest
 import redis
 
+from benchmarks.processes import Redis, Service, free_port, require_program, wait_until
 from model_core.errors import PersonaError
 from service.redis_cache import RedisCache
-from tests.processes import Redis, Service, free_port, require_program, wait_until
 from tests.service.calls import Call, traffic
 
 PASSWORD = "s3cr3t/with@marks"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.training.runs import train, write_talk
+from tests.training.commands import train, write_talk
 
 
 @pytest.fixture(scope="session")

@@ -6,17 +6,17 @@ import sys
 import pytest
 import torch
 
+from benchmarks.processes import free_port
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.jobs import make_job
 from model_core.network.weights import load_network
 from model_core.request import Request
 from persona_serve import Responder
-from tests.processes import free_port
 from tests.toy import TOPICS
-from tests.training.runs import CAST, metrics, persona, write_talk
-from training import loop
-from training.run_folder import corpus_of
+from tests.training.commands import CAST, metrics, persona, write_talk
+from training.runs import loop
+from training.runs.folder import corpus_of
 
 LEARNS = ["--epochs=12", "--set=training.learning_rate=0.01", "--set=training.batch_tokens=200"]
 QUICK = ["--epochs=1", "--set=training.batch_tokens=200"]

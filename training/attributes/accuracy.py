@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from training.attributes.classifiers import JOINED, NO_CLASS, Classifiers, Predict, draw_groups
-from training.batches import Indices
 from training.evaluation.estimates import Estimate, by_halves
 from training.evaluation.examples import Example
+from training.learning.batches import Indices
 
 GROUPS = 2000  # of each class
 ROUGH_GROUPS = 200  # for each of the interval's halves

@@ -7,10 +7,10 @@ from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from training.attributes.accuracy import accuracy, biased_set, under_each_value
 from training.attributes.classifiers import Classifiers
-from training.batches import sample
 from training.evaluation.estimates import Estimate
 from training.evaluation.examples import Example, from_pairs, from_run
-from training.run_folder import TEST_SPLIT, corpus_of
+from training.learning.batches import sample
+from training.runs.folder import TEST_SPLIT, corpus_of
 
 TRAINED_REPLIES = 300_000
 POOL = 50_000

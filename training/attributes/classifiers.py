@@ -14,10 +14,10 @@ from model_core.errors import PersonaError
 from model_core.personas import OTHER, fold
 from model_core.storage import write_file
 from training.attributes.rcnn import Rcnn
-from training.batches import Indices
 from training.evaluation.examples import Example
-from training.schedule import learning_rate
-from training.settings import TrainingSettings
+from training.learning.batches import Indices
+from training.learning.schedule import learning_rate
+from training.settings.training import TrainingSettings
 
 JOINED = 20  # replies in one input
 NO_CLASS = -1

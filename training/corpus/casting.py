@@ -11,8 +11,8 @@ from model_core.personas import NOT_GIVEN, OTHER, Choices, Kind, Personas, fold
 from training.corpus.choices import LabelRules, by_commonest_spelling, choose, without_zero_fraction
 from training.corpus.held_back import HeldBack, screened
 from training.corpus.transcript import Ints, SpeakerRecord
-from training.data_settings import DataSettings
 from training.readers.source import Attributes
+from training.settings.data import DataSettings
 
 SPEAKER = "speaker"
 PAIRS_PER_REPLY = 500

@@ -12,7 +12,7 @@ import numpy as np
 from model_core.errors import PersonaError
 from model_core.name_filter import NameFilter
 from model_core.personas import OTHER, Choices, alias_key, fold
-from training.contact_details import has_contact_details
+from training.privacy.contact_details import has_contact_details
 
 WITH_COMMA = re.compile(r"-?[\d.]+(,[\d.]+)+")
 FEW_NUMBERS = 12

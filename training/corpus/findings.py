@@ -7,11 +7,11 @@ import numpy as np
 from model_core.errors import PersonaError
 from training.corpus.held_back import CONTACT_DETAILS
 from training.corpus.transcript import Ints, Transcript
-from training.data_settings import DataSettings
 from training.readers.chats.timeline import BOT
 from training.readers.messages import TOOL_CALL
 from training.readers.scripts import NO_SPEAKER
 from training.readers.source import Dropped, Source
+from training.settings.data import DataSettings
 
 ALONE = "no post or reply"
 UNUSABLE = ("empty text", "text too long", "malformed row")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from model_core.backbone.character import plain_key
-from training.contact_details import CONTACT_COLUMN, has_contact_details, without_contact_details
+from training.privacy.contact_details import CONTACT_COLUMN, has_contact_details, without_contact_details
 
 CONTACT_DETAILS = "contact details"
 """The reason for dropping a turn."""

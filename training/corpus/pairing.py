@@ -15,11 +15,11 @@ from training.corpus.findings import ALONE, check_most_is_used, check_settings_a
 from training.corpus.held_back import CONTACT_DETAILS, HeldBack
 from training.corpus.split import shuffle_keys
 from training.corpus.transcript import Flags, Ints, Transcript
-from training.data_settings import DataSettings
 from training.readers.files import data_files
 from training.readers.formats import read_turns
 from training.readers.source import NOBODY, Dropped, Source
 from training.readers.speakers import read_speakers
+from training.settings.data import DataSettings
 
 
 @dataclass(frozen=True)

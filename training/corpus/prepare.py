@@ -23,9 +23,9 @@ from training.corpus.corpus import PROFILES, SUMMARY, Corpus, Ints
 from training.corpus.pairing import Pairing, read_pairs
 from training.corpus.split import split_pairs
 from training.corpus.transcript import Transcript
-from training.data_settings import DataSettings
 from training.readers.files import data_files, source_digest
 from training.readers.source import File, suffix_of
+from training.settings.data import DataSettings
 
 VERSION = 4
 """Raise it whenever the same files and settings would give other arrays."""

@@ -9,7 +9,7 @@ import numpy as np
 from model_core.errors import PersonaError
 from training.corpus.corpus import SPLITS, Split
 from training.corpus.transcript import Ints
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 TRAIN, VALID, TEST = range(3)
 LARGEST_HELD_OUT = 0.25

@@ -12,7 +12,7 @@ from training.corpus.corpus import SPLITS
 from training.corpus.pairing import Pairing
 from training.corpus.split import split_pairs
 from training.corpus.transcript import Ints
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 
 def summarise(pairing: Pairing, settings: DataSettings, samples: int) -> dict[str, Any]:

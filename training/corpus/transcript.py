@@ -10,8 +10,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from training.contact_details import has_contact_details
 from training.corpus.held_back import CONTACT_DETAILS
+from training.privacy.contact_details import has_contact_details
 from training.readers.source import NOBODY, PREVIOUS, Attributes, Source, Times, Turn
 
 Ints = NDArray[np.integer]

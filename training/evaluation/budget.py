@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from training.logs import METRICS
-from training.run_folder import CONFIG, read_identity
+from training.runs.folder import CONFIG, read_identity
+from training.runs.logs import METRICS
 
 
 class Budget(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from training.batches import Indices
+from training.learning.batches import Indices
 
 RESAMPLES = 1000
 PERCENTILES = (2.5, 97.5)

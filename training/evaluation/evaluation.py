@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from model_core.lines.sheet import SHEET
-from training.batches import sample
 from training.evaluation.budget import Budget, read_budget
 from training.evaluation.estimates import Estimate
 from training.evaluation.examples import Example
 from training.evaluation.generation import copy_figures, variety_figures
 from training.evaluation.model import Model
 from training.evaluation.prediction import Predictions, likelihood_figures, mismatch_figures
-from training.run_folder import corpus_of
+from training.learning.batches import sample
+from training.runs.folder import corpus_of
 
 GENERATED = 1000  # Distinct-n falls as replies are added, so their number is fixed
 

@@ -11,12 +11,12 @@ from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.personas import fold
 from model_core.request import MAX_CHARACTERS, MAX_TURNS
-from training.batches import sample
 from training.corpus.characters import characters_of
 from training.corpus.corpus import Pairs
 from training.corpus.pairing import read_pairs
-from training.data_settings import DataSettings
-from training.run_folder import TEST_SPLIT
+from training.learning.batches import sample
+from training.runs.folder import TEST_SPLIT
+from training.settings.data import DataSettings
 
 
 class Example(NamedTuple):

@@ -14,8 +14,8 @@ from model_core.network.weights import load_network
 from model_core.options import Device, EngineOptions
 from model_core.request import parse_request
 from model_core.torch_runtime.backend import eager_runtime
-from training.distributed import choose_device
 from training.evaluation.examples import Example, encode
+from training.learning.distributed import choose_device
 
 Asked = tuple[str, tuple[int, ...], tuple[int, ...]]  # strategy, source and persona
 

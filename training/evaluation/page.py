@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from html import escape
 
-from training.batches import sample
 from training.evaluation.comparison import differences
 from training.evaluation.evaluation import Evaluation
 from training.evaluation.examples import fullest, same_pairs
 from training.evaluation.plots import STYLE, plots
 from training.evaluation.tables import difference_rows, notes, rows
+from training.learning.batches import sample
 
 SHOWN_REPLIES = 15
 PAIRED = "Each resample of the pairs scores both models. If an interval holds 0, either may be ahead."

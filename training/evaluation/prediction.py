@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from model_core.network.network import Network
-from training.batches import Indices
 from training.evaluation.estimates import Estimate, bootstrap
 from training.evaluation.examples import Example, encode
 from training.evaluation.likelihood import Posterior, Values, nll, nll_from_posterior, nll_from_prior
 from training.evaluation.model import Model
-from training.validation import ACTIVE_KL
+from training.learning.batches import Indices
+from training.learning.validation import ACTIVE_KL
 
 
 class Predictions:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from model_core.errors import PersonaError
 from model_core.personas import fold
-from training.data_settings import DataSettings
 from training.ratings.scales import SCALES
 from training.ratings.study import SHEETS, Study
 from training.readers.grids import open_grid
 from training.readers.source import Source
+from training.settings.data import DataSettings
 
 WHOLE = re.compile(r"([-+]?\d{1,3})([.,]0+)?")
 

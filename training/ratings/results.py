@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.batches import Indices
 from training.evaluation.estimates import Estimate
 from training.evaluation.prediction import ratio
+from training.learning.batches import Indices
 from training.ratings.scales import SCALES
 from training.ratings.study import Study
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from model_core.errors import PersonaError
-from training.data_settings import DataSettings
 from training.readers.chats.messenger import is_messenger
 from training.readers.chats.parts import MESSENGER_PART, SLACK_DAY, parts_of
 from training.readers.chats.slack import is_slack, users_file
@@ -15,6 +14,7 @@ from training.readers.convokit import UTTERANCES, speakers_file
 from training.readers.records import RECORDS, first_record
 from training.readers.source import File, Source, open_bytes, suffix_of
 from training.readers.workbooks import WORKBOOKS
+from training.settings.data import DataSettings
 
 TABLES = (".csv", ".tsv", *WORKBOOKS)
 SUFFIXES = (*TABLES, *RECORDS, ".txt", ".yarn", ".fountain")

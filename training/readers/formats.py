@@ -6,7 +6,6 @@ from itertools import islice
 
 from model_core.errors import PersonaError
 from model_core.personas import fold
-from training.data_settings import Format
 from training.readers.chats.discord import is_discord, is_discord_table, read_discord
 from training.readers.chats.messenger import is_messenger, read_messenger
 from training.readers.chats.parts import SLACK_DAY, parts_of
@@ -32,6 +31,7 @@ from training.readers.unread import CONVERT, refuse_by_content, refuse_by_keys, 
 from training.readers.workbooks import WORKBOOKS
 from training.readers.yarn import is_yarn, read_yarn
 from training.readers.yarn_lines import is_yarn_strings, read_yarn_strings
+from training.settings.data import Format
 
 READERS: dict[Format, Callable[[Source], Iterator[Turn]]] = {
     "table": read_table,

@@ -3,11 +3,11 @@
 from typing import Any
 
 from model_core.personas import fold
-from training.data_settings import DataSettings
 from training.readers.names import NONE, SYSTEM, USUAL, ends_as, flagged, plain
 from training.readers.records import Record, as_text, field_of, first_of, with_folded_keys
 from training.readers.source import Source
 from training.readers.times import Clock, is_dated
+from training.settings.data import DataSettings
 
 LISTS = ("messages", "conversations", "conversation", "turns")
 OTHER_LISTS = ("dialog", "dialogue", "utterances", "lines", "chat", "contents")

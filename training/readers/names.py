@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from model_core.personas import fold
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 NONE = "none"
 _GROUPS = ("conversation", "conv", "episode", "scene", "season", "session", "thread")

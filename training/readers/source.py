@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_core.errors import PersonaError
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 Attributes = tuple[tuple[str, str], ...]
 File = Path | zipfile.Path

@@ -10,7 +10,7 @@ from model_core.network.backbone import Backbone
 from model_core.pairs import Batch
 from model_core.torch_runtime.backend import eager_runtime
 from tests.llama import adapted, write_base
-from training.starting_point import pretrained
+from training.settings.starting_point import pretrained
 
 LLAMA3_ROPE = {
     "rope_type": "llama3",

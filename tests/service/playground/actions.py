@@ -5,7 +5,7 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.processes import environment, require_program
+from benchmarks.processes import environment, require_program
 
 SOUP, BOAT = "How is the soup?", "Did you see the boat?"
 MODELS = ("toy-speaker", "toy-profile", "toy-character", "toy-plain")

@@ -5,9 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.processes import Service, require_program
 from export.bundle import export_bundle
 from tests.lines import VILLAGE, export
-from tests.processes import Service, require_program
 from tests.service.playground.actions import choose_model
 from tests.toy import make_network, write_run
 

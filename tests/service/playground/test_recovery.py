@@ -4,7 +4,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from tests.processes import Service
+from benchmarks.processes import Service
 from tests.service.playground.actions import BOAT, MODELS, SOUP, choose_model, run_copied_command, say, submit
 
 KEY = "sésame-1234"

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from model_core.errors import PersonaError
-from tests.training.runs import persona, train, write_talk
+from tests.training.commands import persona, train, write_talk
 from training.attributes.attribute_eval import CLASSIFIERS, AttributeEval
 from training.attributes.classifiers import Classifiers
-from training.run_folder import corpus_of
+from training.runs.folder import corpus_of
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from tests.training.readers.reading import write
 from training.corpus import transcript
 from training.corpus.corpus import SPLITS, Pairs
 from training.corpus.prepare import prepare
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 CHATS = [[f"Chat {chat} turn {turn}" + " é😀" * turn for turn in range(2 + chat % 4)] for chat in range(40)]
 ROWS = [(chat, turn, text) for chat, texts in enumerate(CHATS) for turn, text in enumerate(texts)]

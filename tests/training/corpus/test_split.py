@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from model_core.errors import PersonaError
 from training.corpus.split import split_pairs
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 
 def split(sizes, speakers=None, **settings):

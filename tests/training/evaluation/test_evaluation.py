@@ -15,7 +15,7 @@ from model_core.jobs import make_job
 from model_core.network.weights import load_network
 from model_core.request import parse_request
 from persona_serve import Responder
-from tests.training.runs import QUICK, metrics, persona, train, write_talk
+from tests.training.commands import QUICK, metrics, persona, train, write_talk
 from training.corpus.corpus import Pairs
 from training.evaluation.evaluation import evaluate_model
 from training.evaluation.examples import Example, encode

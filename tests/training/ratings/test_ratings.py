@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from model_core.errors import PersonaError
-from tests.training.runs import persona
+from tests.training.commands import persona
 from training.evaluation.examples import Example
 from training.ratings.results import kappas, tally
 from training.ratings.study import Study

@@ -6,7 +6,7 @@ import numpy as np
 import xlsxwriter
 
 from training.corpus.pairing import read_pairs
-from training.data_settings import DataSettings
+from training.settings.data import DataSettings
 
 
 def write(folder, name, content):

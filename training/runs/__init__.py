@@ -1,0 +1,1 @@
+"""A run from start to finish: its loop, its folder and what it shows."""

@@ -1,0 +1,1 @@
+"""What a training can be told: its settings, their presets, and where they come from."""
