@@ -85,7 +85,7 @@ def variety(options):
 
 
 def int8(options):
-    (fast,), (exact,) = (Responder(options.model, runtime=name).engines for name in ("onnx", "torchscript"))
+    (fast,), (exact,) = (Responder(options.model, runtime=name).engines for name in ("litert", "torchscript"))
     pairs = [encode(example, fast.spec) for example in read_examples(options.held_out, SCORED)]
     tokens = np.array([len(pair.target) for pair in pairs])
     rise = perplexity_rise(nll(fast.searcher.runtime, pairs) - nll(exact.searcher.runtime, pairs), tokens)

@@ -6,15 +6,13 @@ The bundles are one `--preset paper` profile run, exported with `--shortlist 0` 
 """
 
 import argparse
-import multiprocessing
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.peers import BATCH, BEAM, LENGTH, PEERS, VOCABULARY
+from benchmarks.race import lead, race, timed
 from benchmarks.traffic import random_posts
 from model_core.options import usable_cores
 
@@ -40,64 +38,13 @@ def ours(bundle):
         replies = responder.respond_many(requests)
         return [LENGTH * (reply.candidates[0].finish_reason == "length") for reply in replies]
 
-    return decode, lambda count: [{"post": next(posts), **fields} for _ in range(count)]
+    return timed(decode, lambda count: [{"post": next(posts), **fields} for _ in range(count)], LENGTH)
 
 
 def peer(name, setting, folder, shortlist):
     random = np.random.default_rng(0)
     decode = PEERS[name][0](setting, folder, usable_cores(), shortlist)
-    return decode, lambda count: random.integers(10, VOCABULARY, (count, LENGTH)).tolist()
-
-
-def serve_timings(pipe, start, arguments):
-    """Each system has a process of its own, so that none shares a thread pool or a crash with another."""
-    decode, make_posts = start(*arguments)
-    while True:
-        count, repeats = pipe.recv()
-        times = []
-        for _ in range(10 + 2 * repeats):
-            posts, began = make_posts(count), time.perf_counter()
-            lengths = decode(posts)
-            if statistics.median(lengths) == LENGTH:  # Marian has no least length, so it may end early
-                times.append(time.perf_counter() - began)
-            if len(times) > repeats:  # the first warms the caches
-                break
-        else:
-            raise SystemExit(f"{arguments} does not take {LENGTH} steps: {lengths}")
-        pipe.send(times[1:])
-
-
-def ask(pipe, count, repeats):
-    pipe.send((count, repeats))
-    times = pipe.recv()
-    time.sleep(0.2)  # its threads stop spinning
-    return times
-
-
-def race(systems, rounds):
-    """For each system, its milliseconds for one request and its replies a second in batches."""
-    context, pipes = multiprocessing.get_context("spawn"), {}
-    for label, (start, *arguments) in systems.items():
-        pipe, other = context.Pipe()
-        context.Process(target=serve_timings, args=(other, start, arguments), daemon=True).start()
-        other.close()
-        try:
-            ask(pipe, 1, 0)
-            ask(pipe, BATCH, 0)
-            pipes[label] = pipe
-        except (EOFError, OSError):
-            print(f"{label} failed, and is left out", flush=True)
-    alone, batched = ({label: [] for label in pipes} for _ in range(2))
-    for _ in range(rounds):
-        for label, pipe in pipes.items():
-            alone[label] += ask(pipe, 1, 6)
-            batched[label] += ask(pipe, BATCH, 1)
-    for process in context.active_children():
-        process.kill()
-    return {
-        label: (1000 * statistics.median(alone[label]), BATCH / statistics.median(batched[label]))
-        for label in pipes
-    }
+    return timed(decode, lambda count: random.integers(10, VOCABULARY, (count, LENGTH)).tolist(), LENGTH)
 
 
 def main():
@@ -125,7 +72,7 @@ def main():
                         options.keep or Path(scratch),
                         shortlist,
                     )
-        found = race(systems, options.rounds)
+        found = race(systems, options.rounds, BATCH)
     print(
         f"| system | settings | scores | one request, ms | replies/s, batch {BATCH} |\n|---|---|---|---|---|"
     )
@@ -135,10 +82,8 @@ def main():
         if rivals := [
             figures for (name, _, scored), figures in found.items() if name != OURS and scored == theirs
         ]:
-            (milliseconds, rate), (times, rates) = found[OURS, "int8", mine], zip(*rivals, strict=True)
             print(
-                f"ours ({mine}) against the fastest peer ({theirs}): "
-                f"{min(times) / milliseconds:.2f}x, {rate / max(rates):.2f}x"
+                f"ours ({mine}) against the fastest peer ({theirs}):", lead(found[OURS, "int8", mine], rivals)
             )
 
 

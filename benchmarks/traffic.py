@@ -61,13 +61,13 @@ class Client:
             writer.close()
 
 
-async def closed_loop(port, requests, connections, seconds):
+async def closed_loop(port, requests, connections, seconds, path="/respond"):
     """Each connection sends when its last answer is in. Returns the answers, and the time they took."""
     answers, started = [], time.perf_counter()
 
     async def repeat(client):
         while time.perf_counter() < started + seconds:
-            answers.append(await client.send(next(requests)))
+            answers.append(await client.send(next(requests), path))
 
     with Client(port) as client:
         await asyncio.gather(*(repeat(client) for _ in range(connections)))
@@ -88,7 +88,9 @@ async def open_loop(port, requests, rate, seconds, path="/respond"):
 def random_posts(tokenizer, tokens, seed=0):
     """Endless posts of `tokens` random words that are one token each."""
     pieces = [tokenizer.piece(token).decode(errors="replace").strip() for token in range(len(tokenizer))]
-    words = sorted({word for word in pieces if word.isalpha() and len(tokenizer.encode(word)) == 1})
+    words = sorted(
+        {word for word in pieces if word.isalpha() and len(tokenizer.encode(f"{word} {word}")) == 2}
+    )
     generator = random.Random(seed)
     while True:
         yield " ".join(generator.choices(words, k=tokens))

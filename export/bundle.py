@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from export.backbone import graph as backbone
+from export.backbone import graphs as backbone
 from export.folder import check_destination, new_bundle
 from export.lines.bundle import Lines
 from export.onnx_graphs import write_onnx
@@ -26,7 +26,7 @@ from model_core.torch_runtime.torchscript import save_torchscript
 LEAST_SHORTLIST = 1024  # search may ask for half as many candidates
 
 GraphWriter = Callable[[Path, str], None]
-"""Writes the ONNX graphs of one precision to a folder."""
+"""Writes the graphs of one precision to a folder."""
 
 
 def export_bundle(
@@ -53,7 +53,7 @@ def _graph_writer(network: Trainable, shortlist: int | None) -> GraphWriter:
     if isinstance(network, Backbone):
         if shortlist:
             raise PersonaError("--shortlist applies only to the recurrent models. Drop it.")
-        return partial(backbone.write_onnx, network)
+        return partial(backbone.write_graphs, network)
     assert isinstance(network, Network)
     listed = default_shortlist(network) if shortlist is None else shortlist
     if listed and not LEAST_SHORTLIST <= listed <= network.vocabulary.out_features // 2:
@@ -68,6 +68,8 @@ def _write(network: Trainable, folder: Path, write_graphs: GraphWriter, compact:
     save_weights(network, folder, torch.float16 if compact else torch.float32)
     write_graphs(folder, "int8")
     written = [EngineOptions("cpu", "onnx", "int8")]
+    if isinstance(network, Backbone):
+        written.insert(0, EngineOptions("cpu", "litert", "int8"))
     if not compact:
         write_graphs(folder, "fp32")
         save_torchscript(network, folder / TORCHSCRIPT)

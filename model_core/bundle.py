@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from model_core.checkpoint import FORMAT, MODEL, check_format
@@ -10,6 +11,8 @@ from model_core.errors import PersonaError
 
 MANIFEST = "manifest.json"
 TORCHSCRIPT = "torchscript.pt"
+LITERT = "step.int8.litert"
+"""A backbone's graph. With its int8 data appended, it is a .tflite file."""
 
 
 def onnx_file(graph: str, precision: str) -> str:
@@ -20,6 +23,14 @@ def onnx_file(graph: str, precision: str) -> str:
 def weights_file(precision: str) -> str:
     """The external data of a backbone's graph."""
     return f"step.{precision}.data"
+
+
+def require_files(folder: Path, names: Sequence[str]) -> list[Path]:
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise PersonaError(
+            f"The bundle has no {missing[0]}. For a full one: persona export {folder} --out NEW"
+        )
+    return [folder / name for name in names]
 
 
 def write_manifest(folder: Path) -> None:

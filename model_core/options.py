@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from model_core.errors import PersonaError
 
 Device = Literal["auto", "cpu", "cuda"]
-RuntimeName = Literal["auto", "onnx", "torchscript"]
+RuntimeName = Literal["auto", "litert", "onnx", "torchscript"]
 Precision = Literal["auto", "int8", "fp32", "fp16"]
 StrategyName = Literal["beam", "paper", "sample"]
 Source = Literal["line", "generated"]

@@ -5,7 +5,7 @@ work=$1
 [ -f "$work/data/speakers.csv" ] || python -m recipes.chitchat "$work/data"
 optimiser=(--set training.state_rate=0.25 --set training.start_rate=0.25 --set training.rare_damping=0)
 # The recipe has scrubbed this public data already.
-public=(--set data.memorise=true --keep-contact-details)
+public=(--set data.memorise=true --keep-contact-details --directions keep)
 
 # The trunk learns the language from every message.
 persona train "$work/data/turns.csv" --model seq2seq --epochs 3 --out "$work/trunk" \

@@ -4,17 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
-from export.backbone.data import int8_arrays, write_data
+from export.backbone.data import write_data
 from export.parity import Reference
 from model_core.backbone.base import TOKENIZER, BaseModel
 from model_core.backbone.weights import merged_weights, read_trained
-from model_core.bundle import onnx_file, weights_file, write_manifest
+from model_core.bundle import LITERT, onnx_file, weights_file, write_manifest
 from model_core.checkpoint import MODEL, WEIGHTS, ModelSpec
 from model_core.options import EngineOptions
 from model_core.runtime.loading import open_runtime
 from model_core.storage import staged_folder
 
-SHIPPED = (MODEL, WEIGHTS, onnx_file("step", "int8"))
+SHIPPED = (MODEL, WEIGHTS, LITERT, onnx_file("step", "int8"))
 """The files of a compact bundle that hold nothing of the base model's weights."""
 REFERENCE = "reference.json"
 
@@ -27,7 +27,7 @@ def build_bundle(adapter: Path, out: Path) -> None:
             shutil.copyfile(path, folder / path.name)
         spec = ModelSpec.load(folder)
         weights = merged_weights(base, len(spec.tokenizer), read_trained(folder / WEIGHTS))
-        write_data(int8_arrays(weights), folder / weights_file("int8"))
+        write_data(weights, "int8", base.shape.tied, folder / weights_file("int8"))
         reference = Reference(**json.loads((adapter / REFERENCE).read_bytes()))
-        reference.check(open_runtime(folder, spec, EngineOptions("cpu", "onnx", "int8")))
+        reference.check(open_runtime(folder, spec, EngineOptions("cpu")))
         write_manifest(folder)

@@ -1,4 +1,4 @@
-"""The weights that a backbone's ONNX graph reads from its data file. NumPy alone makes them.
+"""The weights that a backbone's graphs read from its data file. NumPy alone makes them.
 
 For int8, each layer's inputs and weights are turned by the same Hadamard blocks. That leaves their product
 as it was, and spreads the few huge inputs over many, so that rounding needs no calibration.
@@ -16,6 +16,8 @@ BLOCK = 64
 ALIGNMENT = 64
 
 Named = Iterable[tuple[str, np.ndarray]]
+Places = dict[str, tuple[int, int]]
+"""Each array's offset and length in the file, which depend only on the network's sizes."""
 
 
 def hadamard(inputs: int) -> Array:
@@ -44,17 +46,16 @@ def int8_arrays(weights: Named) -> Iterator[tuple[str, np.ndarray]]:
             continue
         block = hadamard(weight.shape[1])
         integers, scales = round_rows((weight.reshape(-1, len(block)) @ block).reshape(weight.shape))
-        yield f"{module}.integers", integers if module == "embedding" else integers.T
+        yield f"{module}.integers", integers
         yield f"{module}.block", block
         yield f"{module}.scales", scales
 
 
-def fp32_arrays(weights: Named, tied: bool) -> Named:
-    return ((f"{module}.weight", weight) for module, weight in weights if not (tied and module == "head"))
-
-
-def write_data(arrays: Named, path: Path) -> dict[str, tuple[int, int]]:
-    """Each array's offset and length, which depend only on the network's sizes."""
+def write_data(weights: Named, precision: str, tied: bool, path: Path) -> Places:
+    weights = ((module, weight) for module, weight in weights if not (tied and module == "head"))
+    arrays = (
+        int8_arrays(weights) if precision == "int8" else ((f"{name}.weight", own) for name, own in weights)
+    )
     places = {}
     with path.open("wb") as file:
         for name, array in arrays:
@@ -62,3 +63,9 @@ def write_data(arrays: Named, path: Path) -> dict[str, tuple[int, int]]:
             places[name] = file.tell(), array.nbytes
             file.write(np.ascontiguousarray(array).data)
     return places
+
+
+def place_of(name: str, places: Places) -> tuple[int, int]:
+    """By a weight's name in a step's graph. A tied head is stored once, as the embedding."""
+    name = name.removeprefix("llama.")
+    return places.get(name) or places[name.replace("head", "embedding")]

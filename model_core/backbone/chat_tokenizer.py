@@ -81,6 +81,16 @@ class ChatTokenizer(Tokenizer):
     def persona_turn(self, text: str) -> tuple[int, ...]:
         return (*self._system, *self.encode(text), self.eos)
 
+    def turn_starts(self, prompt: tuple[int, ...]) -> list[int]:
+        """Where each turn's text starts, after the persona's."""
+        ends = [place for place, token in enumerate(prompt, 1) if token == self.eos]
+        return [
+            end + len(header)
+            for end in ends
+            for header in (self._user, self._assistant)
+            if prompt[end : end + len(header)] == tuple(header)
+        ]
+
     def join_turns(
         self, turns: Sequence[Sequence[int]], window: int, persona: Sequence[int] = ()
     ) -> tuple[list[int], bool]:

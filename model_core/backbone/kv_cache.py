@@ -30,10 +30,21 @@ class Entry:
     """[beams, tokens in the row]"""
     last_step: tuple[NDArray[np.int64], Mask] | None = None
     """The tokens that were fed last, and what they saw."""
+    opening: Sequence[Any] | None = None
+    """Until its first step, that step's best tokens and their log-probabilities, found with the prompt."""
 
     @property
     def length(self) -> int:
         return int(self.sees.shape[1])
+
+    def reach(self, position: int) -> None:
+        """Its prompt is read up to there."""
+        self.position, self.sees = position, np.ones((1, position), bool)
+
+    def forget_opening(self) -> None:
+        """Back to before the first step, which must then be computed."""
+        if self.opening is not None:
+            self.position, self.sees, self.opening = self.position - 1, self.sees[:, :-1], None
 
 
 class KvCache:
@@ -42,17 +53,25 @@ class KvCache:
     The entries are in the order of the requests. They hold the first rows, in any order.
     """
 
-    def __init__(self, shape: LlamaShape, zeros: Callable[[Sequence[int]], Any], length: int = 1) -> None:
+    def __init__(
+        self, shape: LlamaShape, zeros: Callable[[Sequence[int]], Any], rows: int, length: int
+    ) -> None:
         self._shape, self._zeros = shape, zeros
-        self.entries = [Entry(0, 0, np.ones((1, 0), bool))]
-        self.data = self._allocate(1, length)
+        self.entries: list[Entry] = []
+        self.data = self._allocate(rows, length)
 
     def reserve(self, rows: int, length: int) -> None:
         """Make room, or give back room that is far more than needed."""
         _, own_rows, _, own_length, _ = self.data.shape
-        if rows <= own_rows < 4 * rows and length <= own_length < length + 3 * LENGTH_STEP:
-            return
-        old, self.data = self.data, self._allocate(1 << (rows - 1).bit_length(), length)
+        if not (rows <= own_rows < 4 * rows and length <= own_length < length + 3 * LENGTH_STEP):
+            self._move(rows, length)
+
+    def grow(self, length: int) -> None:
+        if length > self.data.shape[3]:
+            self._move(self.data.shape[1], length)
+
+    def _move(self, rows: int, length: int) -> None:
+        old, self.data = self.data, self._allocate(rows, length)
         for entry in self.entries:
             self._put(entry.row, old, entry)
 
@@ -65,8 +84,7 @@ class KvCache:
             self.entries.append(replace(entry, row=len(self.entries)))
 
     def copy(self, entries: Sequence[Entry]) -> "KvCache":
-        cache = KvCache(self._shape, self._zeros, entries[0].length)
-        cache.entries = []
+        cache = KvCache(self._shape, self._zeros, len(entries), entries[0].length)
         cache.append(self, entries)
         return cache
 
@@ -83,7 +101,7 @@ class KvCache:
         self.data[:, row, :, : entry.length] = source[:, entry.row, :, : entry.length]
 
     def _allocate(self, rows: int, length: int) -> Any:
-        shape = self._shape
+        shape, rows = self._shape, 1 << (rows - 1).bit_length()
         return self._zeros(
             (2 * shape.layers, rows, shape.kv_heads, length + -length % LENGTH_STEP, shape.head_size)
         )

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
+from model_core.backbone.chat_tokenizer import ChatTokenizer
+
 CHUNK = 64  # tokens
 KEPT = 2048
 """Tokens of personas, and as many of conversations. Kept apart, a stream of posts cannot evict a persona."""
@@ -24,13 +26,15 @@ class Chunk(NamedTuple):
         return len(self.prefix) - self.start
 
 
-def chunks(source: Sequence[int], persona: Sequence[int], eos: int) -> list[Chunk]:
-    """The persona, each turn of history, and the post with the reply's header. Long ones are split."""
-    prompt = (*persona, *source)
-    ends = [place for place, token in enumerate(source, len(persona) + 1) if token == eos][:-1]
+def chunks(source: Sequence[int], persona: Sequence[int], tokenizer: ChatTokenizer) -> list[Chunk]:
+    """The persona and each turn, each with the header after it, so a post is the same chunk later in a chat.
+
+    Long ones are split. The last ends with the token that a reply's first step is fed.
+    """
+    prompt = (*persona, *source, tokenizer.bos)
     return [
         Chunk(prompt[: min(start + CHUNK, end)], start, first == 0)
-        for first, end in pairwise([0, len(persona), *ends, len(prompt)])
+        for first, end in pairwise([0, *tokenizer.turn_starts(prompt), len(prompt)])
         for start in range(first, end, CHUNK)
     ]
 

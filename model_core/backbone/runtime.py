@@ -1,7 +1,6 @@
 """The step interface on a backbone's one graph, which reads prompts and takes steps alike."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +15,10 @@ CACHE_BYTES = {"cpu": 768 << 20, "cuda": 8 << 30}
 MAX_BATCH = {"cpu": 32, "cuda": 256}
 PREFILL = {"cpu": 128, "cuda": 2048}
 LEAST_PLACES = 256
+MOST_PADDING = 8
+"""Tokens. Padding a post by more costs more than reading it apart."""
+OPENERS = 64
+"""The first step's candidates that are found with the prompt, which saves a pass over the weights."""
 
 
 class Inputs(NamedTuple):
@@ -53,45 +56,74 @@ class BackboneRuntime(Runtime):
         return max(LEAST_PLACES, 1 << (prompt_tokens + reply_tokens - 1).bit_length())
 
     def unread(self, source: Sequence[int], persona: Sequence[int]) -> int:
-        parts = chunks(source, persona, self.spec.tokenizer.eos)
-        return sum(chunk.size for chunk in parts if self._prefixes.get(chunk) is None)
+        *earlier, last = chunks(source, persona, self.spec.chat)
+        return last.size + sum(chunk.size for chunk in earlier if self._prefixes.get(chunk) is None)
 
     def read_ahead(self, source: Sequence[int], persona: Sequence[int]) -> None:
-        parts = chunks(source, persona, self.spec.tokenizer.eos)
-        missing = (end for end, chunk in enumerate(parts, 1) if self._prefixes.get(chunk) is None)
-        self._read(parts[: next(missing, 1)])
+        parts = chunks(source, persona, self.spec.chat)[:-1]
+        if end := next((end for end, chunk in enumerate(parts, 1) if self._prefixes.get(chunk) is None), 0):
+            self._read([parts[:end]])
 
     def encode(self, sources: Rows, personas: Rows, noise: Floats | None = None) -> KvCache:
-        prompts = (chunks(*prompt, self.spec.tokenizer.eos) for prompt in zip(sources, personas, strict=True))
-        return reduce(self.join, map(self._read, prompts))
+        return self._read([chunks(*prompt, self.spec.chat) for prompt in zip(sources, personas, strict=True)])
 
-    def _read(self, parts: Sequence[Chunk]) -> KvCache:
-        cache = KvCache(self._shape, self._backend.zeros, len(parts[0].prefix))
-        (entry,) = cache.entries
-        for chunk in parts:
-            start, end = chunk.start, len(chunk.prefix)
-            if (data := self._prefixes.get(chunk)) is None:
-                self._feed_text(cache, np.array([chunk.prefix[start:]]), np.zeros(0, np.int64))
-                self._prefixes.put(chunk, cache.data[:, 0, :, start:end] * 1)  # a copy, in NumPy and in torch
-            else:
-                cache.reserve(1, end)
-                cache.data[:, 0, :, start:end] = data
-            entry.position, entry.sees = end, np.ones((1, end), bool)
+    def _read(self, prompts: Sequence[Sequence[Chunk]]) -> KvCache:
+        """The prompts' last chunks are always computed, those of like length together."""
+        order = sorted(range(len(prompts)), key=lambda number: -prompts[number][-1].size)
+        longest = max(parts[-1].start for parts in prompts) + prompts[order[0]][-1].size
+        cache = KvCache(self._shape, self._backend.zeros, len(prompts), longest)
+        groups: list[list[tuple[Entry, Chunk]]] = []
+        for row, (*earlier, last) in enumerate(prompts[number] for number in order):
+            cache.entries.append(entry := Entry(row, 0, np.ones((1, 0), bool)))
+            for chunk in earlier:
+                if (data := self._prefixes.get(chunk)) is None:
+                    self._compute(cache, [(entry, chunk)], opens=False)
+                else:
+                    cache.data[:, row, :, chunk.start : len(chunk.prefix)] = data
+                    entry.reach(len(chunk.prefix))
+            if not groups or groups[-1][0][1].size - last.size > MOST_PADDING:
+                groups.append([])
+            groups[-1].append((entry, last))
+        for group in groups:
+            self._compute(cache, group, opens=True)
+        cache.entries = [cache.entries[row] for row in np.argsort(order)]
         return cache
+
+    def _compute(self, cache: KvCache, group: Sequence[tuple[Entry, Chunk]], opens: bool) -> None:
+        tokens = pad([chunk.prefix[chunk.start :] for _, chunk in group])
+        lasts = [row * tokens.shape[1] + chunk.size - 1 for row, (_, chunk) in enumerate(group) if opens]
+        entries, k = [entry for entry, _ in group], min(OPENERS, self.vocabulary)
+        best, log_probs, _ = self._feed_text(cache, entries, tokens, np.array(lasts, np.int64), k)
+        for row, (entry, chunk) in enumerate(group):
+            entry.reach(end := len(chunk.prefix))
+            entry.opening = (best[row], log_probs[row]) if opens else None
+            self._prefixes.put(
+                chunk, cache.data[:, entry.row, :, chunk.start : end] * 1
+            )  # a copy, in torch too
 
     def step(
         self, state: KvCache, tokens: Ints, parents: Ints, k: int, target_ids: Ints | None = None
     ) -> Step:
-        own = np.eye(tokens.shape[1], dtype=bool)
-        masks = [
-            np.hstack([entry.sees[row.clip(0)], own])
-            for entry, row in zip(state.entries, parents, strict=True)
-        ]
-        step = self._step(state, tokens, masks, k, target_ids)
+        (count, beams), bos = tokens.shape, self.spec.tokenizer.bos
+        own, masks = np.eye(beams, dtype=bool), []
+        for entry, row, fed in zip(state.entries, parents, tokens.tolist(), strict=True):
+            if fed[0] != bos or k > OPENERS or target_ids is not None or row[1:].max(initial=-1) >= 0:
+                entry.forget_opening()
+            masks.append(np.hstack([entry.sees[row.clip(0)], own]))
+        state.reserve(count, max(mask.shape[1] for mask in masks))
+        if any(entry.opening is None for entry in state.entries):
+            step = self._step(state, tokens, masks, k, target_ids)
+        else:
+            best, log_probs = np.zeros((count, beams, k), np.int64), np.zeros((count, beams, k), np.float32)
+            step = Step(state, best, log_probs, log_probs[..., :0], log_probs[..., :0])
         used = (parents >= 0).sum(1)  # an unused beam's token is overwritten by the next step
-        for entry, row, mask, width in zip(state.entries, tokens, masks, used, strict=True):
-            entry.sees, entry.last_step = mask[:width, : entry.length + width], (row, mask)
-            entry.position += 1
+        for row, (entry, mask, width) in enumerate(zip(state.entries, masks, used, strict=True)):
+            if entry.opening is None:
+                entry.sees, entry.last_step = mask[:width, : entry.length + width], (tokens[row], mask)
+                entry.position += 1
+            else:
+                step.best[row], step.log_probs[row] = (part[:k] for part in entry.opening)
+                entry.opening, entry.last_step = None, (tokens[row, :1], entry.sees)
         return step
 
     def widen(self, state: KvCache, row: int, k: int) -> Step:
@@ -103,14 +135,10 @@ class BackboneRuntime(Runtime):
 
     def _step(self, state: KvCache, tokens: Ints, masks: list[Mask], k: int, target_ids: Ints | None) -> Step:
         count, beams = tokens.shape
-        if beams == 1 and self._shape.heads == self._shape.kv_heads:  # a product of one row rounds otherwise
-            tokens, masks = (
-                tokens.repeat(2, 1),
-                [np.pad(mask, ((0, 0), (0, 1))).repeat(2, 0) for mask in masks],
-            )
         targets = None if target_ids is None else target_ids.reshape(count * beams, -1)
-        scored = (tokens.shape[1] * np.arange(count)[:, None] + np.arange(beams)).ravel()
-        outputs = self._feed(state, tokens, 0 * tokens, masks, scored, k, targets)
+        outputs = self._feed(
+            state, state.entries, tokens, 0 * tokens, masks, np.arange(tokens.size), k, targets
+        )
         best, log_probs, given = (part.reshape(count, beams, part.shape[1]) for part in outputs)
         return Step(state, best, log_probs, given, log_probs[..., :0])
 
@@ -130,20 +158,30 @@ class BackboneRuntime(Runtime):
         real = np.arange(targets.shape[1]) < np.array([[len(reply)] for reply in replies])
         tokens = np.insert(targets[:, :-1], 0, self.spec.tokenizer.bos, 1)
         log_probs = np.zeros(targets.shape, np.float32)
-        log_probs[real] = self._feed_text(state, tokens, np.flatnonzero(real), targets[real, None])[2][:, 0]
+        for entry in state.entries:
+            entry.forget_opening()
+        outputs = self._feed_text(state, state.entries, tokens, np.flatnonzero(real), 1, targets[real, None])
+        log_probs[real] = outputs[2][:, 0]
         return log_probs, log_probs[..., None][..., :0]
 
     def _feed_text(
-        self, cache: KvCache, tokens: Ints, scored: Ints, target_ids: Ints | None = None
+        self,
+        cache: KvCache,
+        entries: Sequence[Entry],
+        tokens: Ints,
+        scored: Ints,
+        k: int,
+        target_ids: Ints | None = None,
     ) -> Sequence[Any]:
         """Each request's tokens follow one another."""
         causal = np.tri(tokens.shape[1], dtype=bool)
-        masks = [np.hstack([entry.sees.repeat(len(causal), 0), causal]) for entry in cache.entries]
-        return self._feed(cache, tokens, np.indices(tokens.shape)[1], masks, scored, 1, target_ids)
+        masks = [np.hstack([entry.sees.repeat(len(causal), 0), causal]) for entry in entries]
+        return self._feed(cache, entries, tokens, np.indices(tokens.shape)[1], masks, scored, k, target_ids)
 
     def _feed(
         self,
         cache: KvCache,
+        entries: Sequence[Entry],
         tokens: Ints,
         offsets: Ints,
         masks: list[Mask],
@@ -151,13 +189,21 @@ class BackboneRuntime(Runtime):
         k: int,
         target_ids: Ints | None,
     ) -> Sequence[Any]:
-        """All arguments go by the requests' order. `offsets` count from each request's next position."""
+        """The entries hold neighbouring rows, and all arguments go by their order.
+
+        `offsets` count from each request's next position.
+        """
         shape, (count, n) = self._shape, tokens.shape
-        cache.reserve(count, max(mask.shape[1] for mask in masks))
-        rows, lengths, positions = np.array([(e.row, e.length, e.position) for e in cache.entries]).T
-        order = rows.argsort()
+        if n == 1 and shape.heads == shape.kv_heads:  # a product of one row rounds otherwise
+            twice = [np.pad(mask, ((0, 0), (0, 1))).repeat(2, 0) for mask in masks]
+            return self._feed(
+                cache, entries, tokens.repeat(2, 1), offsets.repeat(2, 1), twice, 2 * scored, k, target_ids
+            )
+        cache.grow(max(mask.shape[1] for mask in masks))
+        rows, lengths, positions = np.array([(e.row, e.length, e.position) for e in entries]).T
+        first, order = rows.min(), rows.argsort()
         bias = np.full((count, shape.heads // shape.kv_heads, n, cache.data.shape[3]), -np.inf, np.float32)
-        for row, mask in zip(rows, masks, strict=True):
+        for row, mask in zip(rows - first, masks, strict=True):
             np.copyto(bias[row, :, :, : mask.shape[1]], 0, where=mask)
         slots = np.stack(list(np.indices((count, shape.kv_heads, n))), -1)
         slots[..., 2] += lengths[order, None, None]
@@ -166,8 +212,8 @@ class BackboneRuntime(Runtime):
             shape.rotation((positions[:, None] + offsets)[order].ravel()),
             slots,
             bias.reshape(count, 1, -1, bias.shape[3]),
-            rows[scored // n] * n + scored % n,
+            (rows - first)[scored // n] * n + scored % n,
             np.zeros(k, np.int64),
             np.zeros((len(scored), 0), np.int64) if target_ids is None else target_ids,
         )
-        return self._backend.step(inputs, cache.data[:, :count])
+        return self._backend.step(inputs, cache.data[:, first : first + count])

@@ -17,6 +17,8 @@ from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
 
 T = TypeVar("T", bound=Task)
+IDLE_PREFILL = 3
+"""How many times more is read at once when no reply is under way, which it would hold up."""
 
 
 class Hypothesis(NamedTuple):
@@ -139,7 +141,8 @@ class Search(Generic[T]):
 
     def _take_readable(self) -> list[Beams]:
         """Prompts that are quickly read pass those that are not. The oldest of those is read in parts."""
-        budget, requests = self._runtime.max_prefill, self._unread
+        requests = self._unread
+        budget = self._runtime.max_prefill * (IDLE_PREFILL if len(requests) == len(self) else 1)
         readable, self._unread = [], []
         for request in requests:
             if (tokens := self._runtime.unread(request.task.source, request.task.persona)) <= budget:

@@ -116,5 +116,9 @@ class Llama(nn.Module):
             states = block(states, cos, sin, attend)
         return states
 
+    def logits(self, states: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.norm(states))
+        return logits
+
     def log_probs(self, states: Tensor) -> Tensor:
-        return F.log_softmax(self.head(self.norm(states)), -1, dtype=torch.float32)
+        return F.log_softmax(self.logits(states), -1, dtype=torch.float32)

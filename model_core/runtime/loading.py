@@ -16,6 +16,7 @@ from model_core.runtime.runtime import Runtime
 log = logging.getLogger("persona")
 
 PRECISIONS = {  # the first is the default
+    ("litert", "cpu"): ("int8",),
     ("onnx", "cpu"): ("int8", "fp32"),
     ("onnx", "cuda"): ("fp32",),
     ("torchscript", "cpu"): ("fp32",),
@@ -26,7 +27,7 @@ PRECISIONS = {  # the first is the default
 def open_runtime(folder: Path, spec: ModelSpec, options: EngineOptions) -> Runtime:
     if options.device != "auto":
         return _open_on(options.device, folder, spec, options)
-    if gpu_present():
+    if gpu_present() and options.runtime != "litert":
         try:
             return _open_on("cuda", folder, spec, options)
         except PersonaError as error:
@@ -48,14 +49,18 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
         raise PersonaError(
             "CUDA did not load: there is no NVIDIA driver or no visible GPU. Use --device cpu."
         )
-    runtime = options.runtime
-    if runtime == "auto":
-        runtime = "torchscript" if device == "cuda" and _torch_has_cuda() else "onnx"
+    runtime = _fastest(device, spec, options.precision) if options.runtime == "auto" else options.runtime
+    if runtime == "litert" and not (spec.base and device == "cpu"):
+        raise PersonaError("litert runs only character models, on the CPU. Use --runtime auto.")
     offered = PRECISIONS[runtime, device]
     precision = offered[0] if options.precision == "auto" else options.precision
     if precision not in offered:
         raise PersonaError(f"{runtime} on {device} has no {precision}. Use {' or '.join(offered)}.")
     threads = options.threads or usable_cores()
+    if runtime == "litert":
+        from model_core.backbone.litert_backend import LiteRtBackend
+
+        return BackboneRuntime(LiteRtBackend(folder, len(spec.tokenizer), threads), spec)
     if runtime == "onnx":
         return _tried(_open_onnx(folder, spec, device, precision, threads))
     if find_spec("torch") is None or (device == "cuda" and not _torch_has_cuda()):
@@ -65,6 +70,12 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
     from model_core.torch_runtime.torchscript import open_torchscript
 
     return _tried(open_torchscript(folder, spec, device, precision, threads))
+
+
+def _fastest(device: str, spec: ModelSpec, precision: str) -> str:
+    if device == "cuda":
+        return "torchscript" if _torch_has_cuda() else "onnx"
+    return "litert" if spec.base and precision in ("auto", "int8") else "onnx"
 
 
 def _open_onnx(folder: Path, spec: ModelSpec, device: str, precision: str, threads: int) -> Runtime:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from model_core.bundle import onnx_file
-from model_core.runtime.sessions import open_session, require_files, session_options
+from model_core.bundle import onnx_file, require_files
+from model_core.runtime.sessions import open_session, session_options
 from model_core.runtime.signatures import GRAPHS
 
 SMALL_GRAPH = 4 << 20  # bytes

@@ -1,7 +1,6 @@
 """Opening ONNX Runtime's sessions."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -10,14 +9,6 @@ import onnxruntime
 from model_core.errors import PersonaError
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-
-
-def require_files(folder: Path, names: Sequence[str]) -> list[Path]:
-    if missing := [name for name in names if not (folder / name).is_file()]:
-        raise PersonaError(
-            f"The bundle has no {missing[0]}. For a full one: persona export {folder} --out NEW"
-        )
-    return [folder / name for name in names]
 
 
 def session_options(threads: int, spins: bool) -> onnxruntime.SessionOptions:

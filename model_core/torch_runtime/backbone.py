@@ -1,6 +1,6 @@
 """A backbone's graph, written once for eager torch, TorchScript and ONNX, and its backend on torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,28 @@ from torch import Tensor, nn
 from model_core.backbone.runtime import OUTPUTS, Inputs
 from model_core.network.llama import Llama, attention
 from model_core.torch_runtime.devices import DTYPES, inference, on_device, place
+
+
+def cached_states(
+    llama: Llama,
+    tokens: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    bias: Tensor,
+    rows_and_n: Sequence[int],
+    write: Callable[[int, Tensor], Tensor],
+) -> Tensor:
+    """`write` adds new keys or values [rows, kv heads, n, size] to a part of the cache, and returns that."""
+    heads = llama.shape.heads, llama.shape.kv_heads, llama.shape.kv_heads
+
+    def attend(layer: int, *parts: Tensor) -> Tensor:
+        queries, keys, values = (
+            part.reshape(*rows_and_n, own, llama.shape.head_size).transpose(1, 2)
+            for part, own in zip(parts, heads, strict=True)
+        )
+        return attention(queries, write(2 * layer, keys), write(2 * layer + 1, values), bias).transpose(1, 2)
+
+    return llama.states(tokens, cos, sin, attend)
 
 
 class StepGraph(nn.Module):
@@ -22,20 +44,13 @@ class StepGraph(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         tokens, rotation, slots, bias, scored, top_k, target_ids, *caches = inputs
-        rows, n, size = slots.shape[0], slots.shape[2], self.llama.shape.head_size
-        write = _ScatterND.apply if torch.onnx.is_in_onnx_export() else _put
+        put = _ScatterND.apply if torch.onnx.is_in_onnx_export() else _put
 
-        def attend(layer: int, *parts: Tensor) -> Tensor:
-            heads = self.llama.shape.heads, *[self.llama.shape.kv_heads] * 2
-            queries, *new = (
-                part.reshape(rows, n, own, size).transpose(1, 2)
-                for part, own in zip(parts, heads, strict=True)
-            )
-            for number, part in enumerate(new, 2 * layer):
-                caches[number] = write(caches[number], slots, part)
-            return attention(queries, caches[2 * layer], caches[2 * layer + 1], bias).transpose(1, 2)
+        def write(number: int, new: Tensor) -> Tensor:
+            caches[number] = put(caches[number], slots, new)
+            return caches[number]
 
-        states = self.llama.states(tokens, rotation[0], rotation[1], attend)
+        states = cached_states(self.llama, tokens, rotation[0], rotation[1], bias, slots.shape[::2], write)
         log_probs = self.llama.log_probs(states.index_select(0, scored))
         values, best = log_probs.topk(top_k.shape[0])
         return best, values, log_probs.gather(1, target_ids), *caches

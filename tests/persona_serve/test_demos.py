@@ -1,5 +1,9 @@
+import json
+import subprocess
+import sys
+
 from persona_serve import Responder
-from persona_serve.locations import DEMO_NAMES, DEMOS
+from persona_serve.locations import CHARACTER, DEMO_NAMES, DEMOS
 
 POSTS = ["How was your day?", "What do you like to do for fun?", "I just got back from a long hike."]
 
@@ -23,3 +27,35 @@ def test_the_demos_replies_change_with_the_persona():
 def test_the_speaker_demos_replies_change_with_the_seed():
     responder = Responder("demo-speaker")
     assert len({responder.respond(post, seed=seed).response for post in POSTS for seed in range(4)}) > 5
+
+
+def test_the_character_adapter_is_at_most_twenty_megabytes():
+    assert (
+        sum(path.stat().st_size for path in (DEMOS.parent / "adapters" / CHARACTER).iterdir()) <= 20_000_000
+    )
+
+
+def test_the_character_demo_speaks_from_a_new_profile_in_int8_without_torch():
+    """The one test of the real model. It downloads the base model, unless that is cached."""
+    profile = {"name": "Quillon", "job": "beekeeper", "honey price": "7 crowns"}
+    answers = {
+        "Who are you?": "Quillon",
+        "What do you do?": "beekeeper",
+        "How much is the honey?": "7 crowns",
+    }
+    requests = "".join(json.dumps({"post": post, "profile": profile}) + "\n" for post in answers)
+    code = "import sys; sys.modules['torch'] = None; from persona_serve.cli import main; main()"
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "respond",
+        "demo-profile",
+        CHARACTER,
+        "--precision=int8",
+        "--device=cpu",
+    ]
+    done = subprocess.run(command, input=requests, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    for line, expected in zip(done.stdout.splitlines(), answers.values(), strict=True):
+        assert expected in json.loads(line)["response"]

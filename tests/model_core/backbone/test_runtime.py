@@ -46,7 +46,7 @@ def fed_tokens(engine, monkeypatch):
     step = backend.step
 
     def counted(inputs, cache):
-        counts.append(0 if len(inputs.scored) else len(inputs.tokens))
+        counts.append(0 if len(inputs.scored) == len(inputs.tokens) else len(inputs.tokens))
         return step(inputs, cache)
 
     monkeypatch.setattr(backend, "step", counted)
@@ -62,13 +62,21 @@ def ungrouped_bundle(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("bundle", "precision"),
-    [("character_bundle", "int8"), ("character_bundle", "fp32"), ("ungrouped_bundle", "int8")],
+    ("bundle", "runtime", "precision"),
+    [
+        ("character_bundle", "litert", "int8"),
+        ("character_bundle", "onnx", "int8"),
+        ("character_bundle", "onnx", "fp32"),
+        ("ungrouped_bundle", "litert", "int8"),
+        ("ungrouped_bundle", "onnx", "int8"),
+    ],
 )
 @pytest.mark.parametrize("seed", range(2))
-def test_a_reply_depends_neither_on_its_batch_nor_on_what_was_cached(request, bundle, precision, seed):
+def test_a_reply_depends_neither_on_its_batch_nor_on_what_was_cached(
+    request, bundle, runtime, precision, seed
+):
     folder = request.getfixturevalue(bundle)
-    engine, fresh = (Engine(folder, EngineOptions(precision=precision, threads=n)) for n in (2, 1))
+    engine, fresh = (Engine(folder, EngineOptions("cpu", runtime, precision, threads=n)) for n in (2, 1))
     jobs = list(map(engine.prepare, varied_requests(seed)))
     search, joined = Search(engine.searcher), {}
     for number, job in enumerate(jobs):
@@ -130,11 +138,35 @@ def test_a_persona_and_earlier_turns_are_read_once(character_bundle, monkeypatch
         return sum(counts), job
 
     first, job = read(post="Hi")
-    assert first == len(job.persona) + len(job.source)
-    second, job = read(post="Ho")
-    assert second == len(job.source)
-    read(post="Hm", history=["one", "two"])
-    assert read(post="oH", history=["one", "two"])[0] == read(post="oH")[0] < second + 2
+    assert first == len(job.persona) + len(job.source) + 1
+    alone, job = read(post="Ho")
+    assert alone < len(job.source)
+    second, longer = read(post="Hm", history=["Ho", "Aye"])
+    assert second == len(longer.source) - len(job.source)
+
+
+def test_the_first_step_comes_with_the_prompt_and_posts_of_like_length_are_read_together(
+    character_bundle, monkeypatch
+):
+    engine = Engine(character_bundle)
+    posts = ["soup " * 9, "Hi", "Ho ho", "Hm"]
+    jobs = [engine.prepare(Request(post=post, min_length=2, max_length=2)) for post in posts]
+    engine.answer(jobs[:1])
+    counts = fed_tokens(engine, monkeypatch)
+    engine.answer(jobs)
+    assert [bool(count) for count in counts] == [True, True, False]
+
+
+@pytest.mark.parametrize("k", [1, 8, 64, 200])
+def test_litert_finds_the_best_tokens_of_the_whole_vocabulary(character_bundle, k):
+    engine = Engine(character_bundle)
+    runtime, jobs = engine.searcher.runtime, list(map(engine.prepare, varied_requests(0, 2)))
+    assert runtime.backend.name == "litert"
+    tokens, everything = np.array([[9, 8], [7, 6]]), np.tile(np.arange(runtime.vocabulary), (2, 2, 1))
+    step = runtime.step(engine.searcher.encode(jobs), tokens, 0 * tokens, k, everything)
+    np.testing.assert_array_equal(step.log_probs, -np.sort(-step.target_log_probs)[..., :k])
+    np.testing.assert_array_equal(step.log_probs, np.take_along_axis(step.target_log_probs, step.best, 2))
+    np.testing.assert_allclose(np.exp(step.target_log_probs).sum(2), 1, rtol=1e-4)
 
 
 def test_the_prefix_cache_is_bounded_and_posts_do_not_evict_personas():
@@ -153,7 +185,7 @@ def test_long_prompts_are_read_in_parts_while_a_short_request_passes_them(charac
     counts, search = fed_tokens(engine, monkeypatch), Search(engine.searcher)
     long = [engine.prepare(Request(post=f"{number} " + "soup " * 700, max_length=2)) for number in range(4)]
     search.add([*long, short := engine.prepare(Request(post="Hi", min_length=3, max_length=3))])
-    order = []
+    order = [job for job, _ in search.step()]
     while search:
         counts.clear()
         order += [job for job, _ in search.step()]

@@ -1,0 +1,1 @@
+"""From a torch module to a LiteRT graph whose sizes may vary."""
