@@ -5,6 +5,7 @@ python -m benchmarks.facts MODEL [--split valid] [--prompted HuggingFaceTB/SmolL
 
 import argparse
 import re
+from itertools import chain
 
 from benchmarks.facts_questions import questions
 from benchmarks.prompted import prompted_replies
@@ -21,9 +22,9 @@ def is_right(question, reply):
     )
 
 
-def invents(question, reply):
-    """A number, or a capitalised word within a sentence or as the whole reply, that the prompt lacks."""
-    given = " ".join([*question.profile, *question.profile.values(), question.post])
+def makes_up(question, reply, sources):
+    """A number, or a capitalised word within a sentence or as the whole reply, that is not in the sources."""
+    given = " ".join([question.post, *sources])
     names = CAPITALISED.findall(reply) or re.findall(r"^(?!No\b|Yes\b)(\w+)\W*$", reply)
     known = set(WORD.findall(given.casefold()))
     return bool(numbers_in(reply) - numbers_in(given)) or any(name.casefold() not in known for name in names)
@@ -31,12 +32,15 @@ def invents(question, reply):
 
 def report(name, asked, replies, show):
     known = [is_right(*pair) for pair in zip(asked, replies, strict=True) if pair[0].expected]
-    lacking = [invents(*pair) for pair in zip(asked, replies, strict=True) if not pair[0].expected]
+    lacking = [pair for pair in zip(asked, replies, strict=True) if not pair[0].expected]
+    invented = sum(makes_up(question, reply, ()) for question, reply in lacking)
+    new = sum(makes_up(question, reply, chain(*question.profile.items())) for question, reply in lacking)
     for question, reply in zip(asked, replies, strict=True):
         if show and not (question.expected and is_right(question, reply)):
             print(f"  {question.post} => {reply}  {question.expected or 'lacking'}")
     print(
-        f"| {name} | {sum(known)} of {len(known)} right | {sum(lacking)} of {len(lacking)} invented |",
+        f"| {name} | {sum(known)} of {len(known)} right | "
+        f"{invented} of {len(lacking)} invented, {invented - new} of them with another fact's value |",
         flush=True,
     )
 

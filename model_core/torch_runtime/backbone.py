@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from model_core.backbone.runtime import OUTPUTS, Inputs
 from model_core.network.llama import Llama, attention
+from model_core.torch_runtime.backbone_capture import CapturedBackbone
 from model_core.torch_runtime.devices import DTYPES, inference, on_device, place
 
 
@@ -88,16 +89,18 @@ class _ScatterND(torch.autograd.Function):
 
 
 class TorchBackend:
-    def __init__(self, name: str, graph: nn.Module, device: str, precision: str) -> None:
+    def __init__(
+        self, name: str, graph: nn.Module, device: str, precision: str, capture: bool = False
+    ) -> None:
         self.name, self.device, self.precision = name, device, precision
         self._graph = place(graph, device, precision)
+        self.captured = CapturedBackbone(self._graph) if capture else None
 
     def zeros(self, shape: Sequence[int]) -> Tensor:
         return torch.zeros(shape, dtype=DTYPES[self.precision], device=self.device)
 
     def step(self, inputs: Inputs, cache: Tensor) -> Sequence[Any]:
         with inference():
-            outputs = self._graph(
-                *(on_device(array, self.device, self.precision) for array in inputs), *cache
-            )
+            given = [on_device(array, self.device, self.precision) for array in inputs]
+            outputs = self.captured(given, cache) if self.captured else self._graph(*given, *cache)
         return [output.cpu().numpy() for output in outputs[: len(OUTPUTS)]]

@@ -24,19 +24,15 @@ CAPTURING = threading.Lock()
 """torch allows one capture at a time in a process, and a reload warms up beside the scheduler."""
 
 
-def _round_up(size: int, least: int) -> int:
+def round_up(size: int, least: int = 1) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
 
-class Bucket:
-    """Off CUDA it runs the step on the same padded tensors, without a graph."""
+class Replay:
+    """A step on tensors of its own. Off CUDA it runs on them without a graph."""
 
-    def __init__(self, step: StepGraph, shapes: Shapes, like: Sequence[Tensor]) -> None:
-        self.inputs = [tensor.new_zeros(shape) for tensor, shape in zip(like, shapes, strict=True)]
-        parents = self.inputs[1]
-        parents.copy_(torch.arange(parents.numel()).view_as(parents))  # `load` does the reordering
-        self.step = step
-        self.context: Tensor | None = None
+    def __init__(self, step: StepGraph, inputs: Sequence[Tensor]) -> None:
+        self.step, self.inputs = step, inputs
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def capture(self, pool: Any) -> Any:
@@ -54,6 +50,20 @@ class Bucket:
             self.outputs = self.step(*self.inputs)
         return self.graph.pool()
 
+    def run(self) -> Sequence[Tensor]:
+        if self.graph is None:
+            return self.step(*self.inputs)
+        self.graph.replay()
+        return self.outputs
+
+
+class Bucket(Replay):
+    def __init__(self, step: StepGraph, shapes: Shapes, like: Sequence[Tensor]) -> None:
+        super().__init__(step, [tensor.new_zeros(shape) for tensor, shape in zip(like, shapes, strict=True)])
+        parents = self.inputs[1]
+        parents.copy_(torch.arange(parents.numel()).view_as(parents))  # `load` does the reordering
+        self.context: Tensor | None = None
+
     def load(self, tokens: Tensor, parents: Tensor, target_ids: Tensor, *state: Tensor) -> None:
         *context, hidden = state
         own_tokens, _, _, own_targets, *own_context, own_hidden = self.inputs
@@ -66,12 +76,6 @@ class Bucket:
             own_context[2].fill_(IGNORED)
             for own, given in zip(own_context, context, strict=True):
                 own[: len(given), :, : given.shape[2]] = given
-
-    def run(self) -> Sequence[Tensor]:
-        if self.graph is None:
-            return self.step(*self.inputs)
-        self.graph.replay()
-        return self.outputs
 
 
 class CapturedStep:
@@ -95,7 +99,7 @@ class CapturedStep:
 
     def _bucket(self, inputs: Sequence[Tensor]) -> Bucket | None:
         tokens, (memory, keys, _, vectors, hidden) = inputs[0], inputs[4:]
-        rows, length = _round_up(len(tokens), 1), _round_up(memory.shape[2], 16)
+        rows, length = round_up(len(tokens)), round_up(memory.shape[2], 16)
         beams = next(size for size in BEAMS if size >= tokens.shape[1])
         shapes = (
             (rows, beams),

@@ -52,8 +52,7 @@ def open_torchscript(folder: Path, spec: ModelSpec, device: str, precision: str,
     with tracing():
         path = folder / TORCHSCRIPT
         graphs = torch.jit.load(path, map_location="cpu") if path.is_file() else trace(load_network(folder))
+    setup = "torchscript", graphs, device, precision, device == "cuda"
     if spec.base:
-        return BackboneRuntime(backbone.TorchBackend("torchscript", graphs, device, precision), spec)
-    return RecurrentRuntime(
-        TorchBackend("torchscript", graphs, device, precision, capture=device == "cuda"), spec
-    )
+        return BackboneRuntime(backbone.TorchBackend(*setup), spec)
+    return RecurrentRuntime(TorchBackend(*setup), spec)

@@ -14,7 +14,7 @@ def serve(
     port: Annotated[int | None, Option(help="Port to listen on. Default: 8000.")] = None,
     workers: Annotated[int | None, Option(help="Processes, which share out the cores. Default: 1.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
-    runtime: Annotated[str | None, Option(help="auto, onnx or torchscript.")] = None,
+    runtime: Annotated[str | None, Option(help="auto, litert, onnx or torchscript.")] = None,
     precision: Annotated[str | None, Option(help="auto, int8, fp32 or fp16.")] = None,
 ) -> None:
     """Serve bundles over HTTP. Each option is also a variable, such as PERSONA_PORT."""

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,11 +12,11 @@ from recipes.character.phrases import Phrases
 from recipes.character.records import Record, learned_replies, write_records
 from recipes.character.rewritten import rewritten_records
 from recipes.character.spc import spc_records
+from recipes.character.unfamiliar import unfamiliar_records
 from recipes.chitchat.corpus import write_corpus as write_chitchat
 
 REPLIES = {"facts": 12_000, "identity": 700, "talk": 2_200, "spc": 3_500, "chitchat": 800, "rewritten": 9_000}
-FINISHING = {"facts": 6_000, "identity": 150, "talk": 400}
-"""A short second stage. After the first, the model declines too many questions whose key it has not seen."""
+FINISHING = {"unfamiliar": 7_000, "facts": 1_000, "identity": 150, "talk": 400}
 FINISHING_CHAT = 1_500
 MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
 HELD_OUT_PAIRS = 1_200
@@ -48,7 +47,7 @@ def write_corpus(
     files["train/chitchat"] = list(chat.chat_records(seen, phrases["chitchat"], wanted["chitchat"]))
     files["train/rewritten"] = list(rewritten_records(seen, phrases["rewritten"], wanted["rewritten"]))
 
-    makers = MAKERS | {"facts": partial(facts_records, lacking=0.05, disguised=0.25)}
+    makers = MAKERS | {"unfamiliar": unfamiliar_records}
     later = Phrases(Random(f"{seed} finishing"))
     for part, count in FINISHING.items():
         files[f"finishing/{part}"] = generate(makers[part], later, round(count * scale))

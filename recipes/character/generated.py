@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from recipes.character.phrases import Phrases, load, uncapitalise
-from recipes.character.profiles import Fact, disguise, draw_fact, draw_facts, draw_value, show, value_of
+from recipes.character.profiles import Fact, Kind, draw_fact, draw_facts, draw_value, show, value_of
 from recipes.character.records import Exchange, Persona, Record, record
 
 LACKING_SHARE = 0.19
@@ -13,17 +13,16 @@ LONGEST_CONVERSATION = 3  # exchanges: four turns before the last post
 Maker = Callable[[Phrases], Iterator[Record]]
 
 
-def facts_records(phrases: Phrases, lacking: float = LACKING_SHARE, disguised: float = 0) -> Iterator[Record]:
+def facts_records(phrases: Phrases) -> Iterator[Record]:
     """One character, asked about facts that it has and facts that it lacks."""
     facts = draw_facts(phrases, phrases.random.choices(range(8), [2, 4, 8, 18, 24, 22, 14, 8])[0])
-    shown = [disguise(phrases, fact) if disguised and phrases.chance(disguised) else fact for fact in facts]
-    persona = show(phrases, shown if len({fact.key for fact in shown}) == len(facts) else facts)
+    persona = show(phrases, facts)
     # Nearly every profile has a name, which would otherwise take a fifth of the questions.
     asked = [fact for fact in facts if fact.kind.name != "name" or len(facts) < 3 or phrases.chance(0.45)]
     phrases.random.shuffle(asked)
     exchanges = []
     for fact in asked[:5]:
-        exchanges.append(_lacking(phrases, facts) if phrases.chance(lacking) else _known(phrases, fact))
+        exchanges.append(_lacking(phrases, facts) if phrases.chance(LACKING_SHARE) else known(phrases, fact))
     if len(facts) < 2:
         exchanges.append(_lacking(phrases, facts))
     if len(facts) > 1 and value_of(facts, "name") and phrases.chance(0.15):
@@ -32,7 +31,7 @@ def facts_records(phrases: Phrases, lacking: float = LACKING_SHARE, disguised: f
         exchanges.append(_welcome(phrases, value_of(facts, "name")))
     if phrases.chance(0.09):
         yield record(persona, _recall(phrases, exchanges[-1:]))
-    yield from _arrange(phrases, persona, exchanges)
+    yield from arrange(phrases, persona, exchanges)
 
 
 def identity_records(phrases: Phrases) -> Iterator[Record]:
@@ -53,7 +52,7 @@ def identity_records(phrases: Phrases) -> Iterator[Record]:
     exchanges = [(phrases.ask(frames[post]), phrases.say(frames[reply], v=what)) for post, reply in pairs]
     if not machine:
         exchanges.append(_talk(phrases, _topics("identity")[0], "plain"))
-    yield from _arrange(phrases, persona, exchanges)
+    yield from arrange(phrases, persona, exchanges)
 
 
 def talk_records(phrases: Phrases) -> Iterator[Record]:
@@ -69,11 +68,11 @@ def talk_records(phrases: Phrases) -> Iterator[Record]:
     drawn = phrases.random.choices(topics, [topic.get("weight", 1) for topic in topics], k=4)
     exchanges = [_talk(phrases, topic, manner) for topic in {t["post"]: t for t in drawn}.values()]
     if facts and manner == "plain" and phrases.chance(0.5):
-        exchanges.insert(1, _known(phrases, phrases.random.choice(facts)))
-    yield from _arrange(phrases, Persona(profile, description), exchanges)
+        exchanges.insert(1, known(phrases, phrases.random.choice(facts)))
+    yield from arrange(phrases, Persona(profile, description), exchanges)
 
 
-def _arrange(phrases: Phrases, persona: Persona, exchanges: Sequence[Exchange]) -> Iterator[Record]:
+def arrange(phrases: Phrases, persona: Persona, exchanges: Sequence[Exchange]) -> Iterator[Record]:
     size = LONGEST_CONVERSATION if phrases.chance(CONTINUOUS_SHARE) else 1
     for start in range(0, len(exchanges), size):
         yield record(persona, exchanges[start : start + size])
@@ -89,7 +88,7 @@ def _question(phrases: Phrases, patterns: str, **given: str) -> str:
     return phrases.ask(pattern, **given)
 
 
-def _known(phrases: Phrases, fact: Fact) -> Exchange:
+def known(phrases: Phrases, fact: Fact) -> Exchange:
     frames, (kind, key, value) = load("talk")["frames"], fact
     if kind.check and phrases.chance(0.18):
         guess = value if phrases.chance(0.5) else draw_value(phrases, kind)
@@ -103,7 +102,10 @@ def _known(phrases: Phrases, fact: Fact) -> Exchange:
 
 
 def _lacking(phrases: Phrases, facts: Sequence[Fact]) -> Exchange:
-    kind = draw_fact(phrases, facts, lacking=True).kind
+    return declined(phrases, draw_fact(phrases, facts, lacking=True).kind)
+
+
+def declined(phrases: Phrases, kind: Kind) -> Exchange:
     replies = load("talk")["frames"]["decline" if kind.lack.startswith("my ") else "unknown"]
     return _question(phrases, kind.ask, x=kind.x), phrases.say(replies, t=phrases.fill(kind.lack, x=kind.x))
 

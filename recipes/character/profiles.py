@@ -11,7 +11,6 @@ from recipes.character.records import Persona
 
 WORLDS = ("modern", "modern", "modern", "fantasy", "fantasy", "scifi")
 NEAR_MISS_SHARE = 0.35
-VAGUE_KEYS = "[info/detail/note/fact/field/entry/data/extra/misc/attr/prop/slot][/ a/ b/ 1/ 2/ 3]"
 _THIRD_PERSON = {"am": "is", "have": "has", "study": "studies", "carry": "carries"}
 _UNCHANGED_VERB = re.compile(r"was|must|lost|heard|\w+[^e]ed")
 
@@ -31,6 +30,7 @@ class Kind:
     each: str = ""
     tags: str = ""
     world: str = ""
+    family: str = ""
     weight: int = 1
     x: str = ""
 
@@ -75,7 +75,7 @@ def draw_fact(phrases: Phrases, known: Sequence[Fact], *, lacking: bool = False)
                 kind = phrases.random.choices(related, [other.weight for other in related])[0]
                 x = "" if kind.name == near.name else near.x
         fact = make_fact(phrases, kind, x)
-        if not any(_clash(fact, other) for other in known):
+        if not any(clash(fact, other) for other in known):
             return fact
 
 
@@ -95,16 +95,6 @@ def draw_facts(phrases: Phrases, count: int, worlds: Sequence[str] = WORLDS) -> 
     return facts
 
 
-def disguise(phrases: Phrases, fact: Fact) -> Fact:
-    """Under a key that says little, so that the question and the value must be matched by their sense."""
-    clipped = " ".join(word[:4] for word in fact.key.split())
-    consonants = re.sub(r"\B[aeiou]", "", fact.key)
-    key = phrases.random.choice(
-        [clipped, consonants, fact.key.replace(" ", ""), *[phrases.fill(VAGUE_KEYS)] * 3]
-    )
-    return fact._replace(key=key)
-
-
 def value_of(facts: Sequence[Fact], name: str) -> str:
     return next((fact.value for fact in facts if fact.kind.name == name), "")
 
@@ -119,7 +109,7 @@ def show(phrases: Phrases, facts: Sequence[Fact]) -> Persona:
     return Persona(profile, _describe(phrases, facts[cut:]))
 
 
-def _clash(fact: Fact, other: Fact) -> bool:
+def clash(fact: Fact, other: Fact) -> bool:
     """Two kinds that could go by one key would answer each other's questions."""
     keys = [set(f.kind.keys.replace("{x}", f.kind.x).split("|")) for f in (fact, other)]
     return fact.kind.overlaps(other.kind) or not keys[0].isdisjoint(keys[1])

@@ -1,7 +1,6 @@
 import csv
 import json
 import re
-from functools import partial
 from itertools import product
 from random import Random
 
@@ -10,12 +9,12 @@ import pytest
 from benchmarks.facts_questions import questions
 from recipes.character import chat
 from recipes.character.corpus import MAKERS, generate, write_corpus
-from recipes.character.generated import facts_records
 from recipes.character.phrases import Phrases, load
 from recipes.character.profiles import draw_fact, draw_facts, in_person, items, kinds
 from recipes.character.records import Persona, learned_replies, record
 from recipes.character.screening import StockLines
 from recipes.character.spc import invents, spc_records
+from recipes.character.unfamiliar import USUAL, families, unfamiliar_records
 
 SPLITS = ("valid", "test")
 SPC_CHAT = """User 1: Hi, I'm [user 1's name].
@@ -38,6 +37,13 @@ def expansions(patterns, x):
             yield from {normalise(text.replace("a~", article)) for article in ("a", "an")}
 
 
+def all_kinds():
+    return [
+        *kinds().values(),
+        *(kind for world in ("modern", "game") for own in families(world) for kind in own),
+    ]
+
+
 def messages(records, role):
     return [
         message["content"] for entry in records for message in entry["messages"] if message["role"] == role
@@ -46,7 +52,11 @@ def messages(records, role):
 
 @pytest.fixture(scope="module")
 def generated():
-    return [entry for maker in MAKERS.values() for entry in generate(maker, Phrases(Random(0)), 3000)]
+    return [
+        entry
+        for maker in (*MAKERS.values(), unfamiliar_records)
+        for entry in generate(maker, Phrases(Random(0)), 3000)
+    ]
 
 
 @pytest.fixture
@@ -71,7 +81,7 @@ def test_generated_replies_are_short_whole_sentences(generated):
 
 
 def test_every_answer_gives_its_value():
-    assert [kind.name for kind in kinds().values() if not all("{v}" in s for s in kind.say.split("|"))] == []
+    assert [kind.name for kind in all_kinds() if not all("{v}" in s for s in kind.say.split("|"))] == []
 
 
 def test_generated_replies_invent_no_number(generated):
@@ -195,10 +205,10 @@ def test_benchmark_answers_are_in_the_profile_and_not_in_the_post(split, known, 
 
 
 def test_benchmark_keys_and_wordings_are_new_to_the_recipe(generated):
-    disguised = generate(partial(facts_records, disguised=1), Phrases(Random(0)), 3000)
-    keys = {normalise(key) for entry in generated + disguised for key in entry["profile"]}
+    keys = {normalise(key) for entry in generated for key in entry["profile"]}
     posts = set(map(normalise, messages(generated, "user")))
-    for kind in kinds().values():  # a sample misses rare combinations
+    keys.update(key for name in USUAL for key in expansions(load("words")[f"odd_{name}"], ""))
+    for kind in all_kinds():  # a sample misses rare combinations
         for x in items(kind.each) if kind.each else [""]:
             keys.update(expansions(kind.keys, x))
             posts.update(expansions(kind.ask, x))

@@ -8,12 +8,14 @@ from model_core.backbone import prefixes
 from model_core.backbone.kv_cache import LENGTH_STEP
 from model_core.backbone.runtime import BackboneRuntime
 from model_core.bundle import TORCHSCRIPT
-from model_core.decoding.search import Search
+from model_core.decoding.blocklist import BlockList
+from model_core.decoding.search import IDLE_PREFILL, Search, Searcher
 from model_core.engine import Engine
 from model_core.network.weights import load_network
 from model_core.options import EngineOptions
 from model_core.request import Request
-from model_core.torch_runtime.backbone import TorchBackend
+from model_core.torch_runtime import backbone_capture
+from model_core.torch_runtime.backbone import StepGraph, TorchBackend
 from model_core.torch_runtime.torchscript import tracing
 from tests.llama import adapted, write_base
 from tests.toy import TOPICS, write_run
@@ -128,6 +130,19 @@ def test_torchscript_gives_the_replies_of_onnx_and_runs_in_half_precision(charac
     assert 0 < reference_of(network).check(half) < 0.02
 
 
+def test_the_padded_steps_that_cuda_captures_give_the_same_replies(character_bundle, monkeypatch):
+    monkeypatch.setattr(backbone_capture, "SHARED_VALUES", 1 << 18)  # so that the longest fit no bucket
+    engine = Engine(character_bundle, EngineOptions("cpu", "torchscript"))
+    graph = StepGraph(load_network(character_bundle))
+    backend = TorchBackend("eager", graph, "cpu", "fp32", capture=True)
+    captured = Searcher(BackboneRuntime(backend, engine.spec), BlockList.read())
+    jobs = list(map(engine.prepare, varied_requests(1)))
+    plain, padded = ([ranked[0] for ranked in each.search(jobs)] for each in (engine.searcher, captured))
+    assert [each.text for each in padded] == [each.text for each in plain]
+    assert [each.score for each in padded] == pytest.approx([each.score for each in plain], abs=1e-3)
+    assert {rows for _, _, rows, *_ in backend.captured.buckets} > {1, 2}
+
+
 def test_a_persona_and_earlier_turns_are_read_once(character_bundle, monkeypatch):
     engine = Engine(character_bundle)
     counts = fed_tokens(engine, monkeypatch)
@@ -188,8 +203,9 @@ def test_long_prompts_are_read_in_parts_while_a_short_request_passes_them(charac
     order = [job for job, _ in search.step()]
     while search:
         counts.clear()
+        budget = engine.searcher.runtime.max_prefill * (IDLE_PREFILL if short in order else 1)
         order += [job for job, _ in search.step()]
-        assert sum(counts) <= engine.searcher.runtime.max_prefill + prefixes.CHUNK
+        assert sum(counts) <= budget + prefixes.CHUNK
     assert order == [short, *long]
 
 
