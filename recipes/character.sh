@@ -10,5 +10,5 @@ common=(--epochs 1 --keep-contact-details --set data.memorise=true --set trainin
 persona train "$work/data/train" --backbone HuggingFaceTB/SmolLM2-135M-Instruct --out "$work/run" \
   "${common[@]}" --set training.learning_rate=1e-3
 persona train "$work/data/finishing" --init "$work/run" --out "$work/finished" \
-  "${common[@]}" --set training.learning_rate=4e-4
+  "${common[@]}" --set training.learning_rate=6e-4
 python -m recipes.ship_adapter "$work/finished" persona_serve/adapters/demo-character
