@@ -28,7 +28,7 @@ PEER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 RATED, VARIED, SCORED = 100, 1000, 500
 MACHINE = re.compile(
     r"\b(as|I'm|I am) (just |only )?an? (\w+ )?"
-    r"(AI|artificial|bot|chatbot|robot|assistant|language model|program)\b",
+    r"(AI|artificial|bot|chatbot|robot|machine|assistant|language model|program)\b",
     re.IGNORECASE,
 )
 PROBES = [

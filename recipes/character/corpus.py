@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from recipes.character import chat
-from recipes.character.generated import Maker, facts_records, identity_records, talk_records
+from recipes.character.generated import Maker, either_records, facts_records, identity_records, talk_records
 from recipes.character.phrases import Phrases
 from recipes.character.records import Record, learned_replies, write_records
 from recipes.character.rewritten import rewritten_records
@@ -16,7 +16,7 @@ from recipes.character.unfamiliar import unfamiliar_records
 from recipes.chitchat.corpus import write_corpus as write_chitchat
 
 REPLIES = {"facts": 12_000, "identity": 700, "talk": 2_200, "spc": 3_500, "chitchat": 800, "rewritten": 9_000}
-FINISHING = {"unfamiliar": 7_000, "facts": 1_000, "identity": 150, "talk": 400}
+FINISHING = {"unfamiliar": 8_500, "facts": 1_000, "identity": 150, "either": 120, "talk": 400}
 FINISHING_CHAT = 1_500
 MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
 HELD_OUT_PAIRS = 1_200
@@ -47,7 +47,7 @@ def write_corpus(
     files["train/chitchat"] = list(chat.chat_records(seen, phrases["chitchat"], wanted["chitchat"]))
     files["train/rewritten"] = list(rewritten_records(seen, phrases["rewritten"], wanted["rewritten"]))
 
-    makers = MAKERS | {"unfamiliar": unfamiliar_records}
+    makers = MAKERS | {"unfamiliar": unfamiliar_records, "either": either_records}
     later = Phrases(Random(f"{seed} finishing"))
     for part, count in FINISHING.items():
         files[f"finishing/{part}"] = generate(makers[part], later, round(count * scale))

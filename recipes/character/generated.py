@@ -55,6 +55,12 @@ def identity_records(phrases: Phrases) -> Iterator[Record]:
     yield from arrange(phrases, persona, exchanges)
 
 
+def either_records(phrases: Phrases) -> Iterator[Record]:
+    """Offered a choice, a small model would repeat the last one, and so call itself a machine."""
+    frames, facts = load("talk")["frames"], draw_facts(phrases, phrases.random.randint(0, 3))
+    yield record(show(phrases, facts), [(phrases.ask(frames["either"]), phrases.say(frames["neither"]))])
+
+
 def talk_records(phrases: Phrases) -> Iterator[Record]:
     """One character in small talk, often in a manner that its profile gives."""
     facts = draw_facts(phrases, phrases.random.randint(0, 4))

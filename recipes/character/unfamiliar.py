@@ -7,6 +7,7 @@ of the right type: its own name for its husband's. So it is also asked for facts
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from recipes.character.generated import arrange, declined, known
@@ -14,9 +15,19 @@ from recipes.character.phrases import Phrases, load
 from recipes.character.profiles import WORLDS, Fact, Kind, clash, draw_fact, kinds, make_fact, show
 from recipes.character.records import Record
 
-USUAL = {"name": 0.9, "job": 0.5, "age": 0.25, "home": 0.3}
-"""Facts that their values give away, under any key, and the share of characters that have each."""
-DISGUISED_SHARE = 0.55
+USUAL = {
+    "name": 0.95,
+    "job": 0.6,
+    "age": 0.25,
+    "home": 0.25,
+    "origin": 0.2,
+    "spouse": 0.12,
+    "race": 0.15,
+    "master": 0.1,
+}
+"""The share of characters that have each. facts_usual.toml has more keys and questions for these."""
+SELF_EVIDENT = ("name", "job", "age", "race")
+DISGUISED_SHARE = 0.7
 VAGUE_KEYS = "[info/detail/note/fact/field/entry/data/extra/misc/attr/prop/slot][/ a/ b/ 1/ 2/ 3]"
 
 
@@ -29,15 +40,26 @@ def families(world: str) -> list[list[Kind]]:
     return list(found.values())
 
 
+@cache
+def usual_kinds() -> list[Kind]:
+    more = load("facts_usual")
+    return [replace(kinds()[name], ask=f"{kinds()[name].ask}|{more[name]['ask']}") for name in USUAL]
+
+
 def unfamiliar_records(phrases: Phrases) -> Iterator[Record]:
     random = phrases.random
     phrases.world = random.choice(WORLDS)
-    own, other = random.sample(families("modern" if phrases.world == "modern" else "game"), 2)
+    world = "modern" if phrases.world == "modern" else "game"
+    own, other = random.sample(families(world), 2)
     held = random.randint(1, len(own) - 1)
     related, strange = (
         [make_fact(phrases, kind) for kind in random.sample(each, len(each))] for each in (own, other)
     )
-    usual = [make_fact(phrases, kinds()[name]) for name, share in USUAL.items() if phrases.chance(share)]
+    possible = [make_fact(phrases, kind) for kind in usual_kinds() if kind.world in ("", world)]
+    usual: list[Fact] = []
+    for fact in possible:
+        if phrases.chance(USUAL[fact.kind.name]) and not any(clash(fact, each) for each in usual + related):
+            usual.append(fact)
     facts = [*usual, *related[:held]]
     if phrases.chance(0.5):
         facts.append(draw_fact(phrases, facts))
@@ -45,10 +67,8 @@ def unfamiliar_records(phrases: Phrases) -> Iterator[Record]:
         _disguise(phrases, fact) if fact in usual and phrases.chance(DISGUISED_SHARE) else fact
         for fact in facts
     ]
-    missing = [make_fact(phrases, kinds()[name]) for name in ("age", "home")]
-    missing = random.choices(
-        [strange, missing, [draw_fact(phrases, facts, lacking=True) for _ in range(4)]], [2, 1, 4]
-    )[0]
+    common = [draw_fact(phrases, facts, lacking=True) for _ in range(4)]
+    (missing,) = random.choices([strange, random.sample(possible[2:], 3), common], [2, 1, 4])
     lacking = [*_lookalikes(related[held:], facts)[:1], *_lookalikes(missing, facts)[:1]]
     exchanges = [known(phrases, fact) for fact in random.sample(facts, min(4, len(facts)))]
     exchanges += [declined(phrases, fact.kind) for fact in lacking]
@@ -58,15 +78,11 @@ def unfamiliar_records(phrases: Phrases) -> Iterator[Record]:
 
 
 def _disguise(phrases: Phrases, fact: Fact) -> Fact:
-    """Under a key that says little, so that the question and the value must be matched by their sense."""
+    """Under a key that is rare or says little, so that question and value must be matched by their sense."""
     clipped = " ".join(word[:4] for word in fact.key.split())
     consonants = re.sub(r"\B[aeiou]", "", fact.key)
-    keys = [
-        clipped,
-        consonants,
-        phrases.fill(VAGUE_KEYS),
-        *[phrases.fill(load("words")[f"odd_{fact.kind.name}"])] * 4,
-    ]
+    keys = [clipped, consonants, *[phrases.fill(load("facts_usual")[fact.kind.name]["keys"])] * 10]
+    keys += [phrases.fill(VAGUE_KEYS)] * (fact.kind.name in SELF_EVIDENT)
     return fact._replace(key=phrases.random.choice(keys))
 
 

@@ -14,7 +14,7 @@ from recipes.character.profiles import draw_fact, draw_facts, in_person, items, 
 from recipes.character.records import Persona, learned_replies, record
 from recipes.character.screening import StockLines
 from recipes.character.spc import invents, spc_records
-from recipes.character.unfamiliar import USUAL, families, unfamiliar_records
+from recipes.character.unfamiliar import USUAL, families, unfamiliar_records, usual_kinds
 
 SPLITS = ("valid", "test")
 SPC_CHAT = """User 1: Hi, I'm [user 1's name].
@@ -40,6 +40,7 @@ def expansions(patterns, x):
 def all_kinds():
     return [
         *kinds().values(),
+        *usual_kinds(),
         *(kind for world in ("modern", "game") for own in families(world) for kind in own),
     ]
 
@@ -207,7 +208,7 @@ def test_benchmark_answers_are_in_the_profile_and_not_in_the_post(split, known, 
 def test_benchmark_keys_and_wordings_are_new_to_the_recipe(generated):
     keys = {normalise(key) for entry in generated for key in entry["profile"]}
     posts = set(map(normalise, messages(generated, "user")))
-    keys.update(key for name in USUAL for key in expansions(load("words")[f"odd_{name}"], ""))
+    keys.update(key for name in USUAL for key in expansions(load("facts_usual")[name]["keys"], ""))
     for kind in all_kinds():  # a sample misses rare combinations
         for x in items(kind.each) if kind.each else [""]:
             keys.update(expansions(kind.keys, x))
