@@ -9,7 +9,7 @@ demo: $(VENV)/.serve
 	$(BIN)/persona serve demo-profile demo-speaker $$($(BIN)/persona download && echo demo-character)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

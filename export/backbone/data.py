@@ -29,13 +29,8 @@ def hadamard(inputs: int) -> Array:
 
 
 def round_rows(weight: Array) -> tuple[np.ndarray, Array]:
-    """weight [rows, inputs] -> its integers, and a scale for each row.
-
-    Without VNNI, x86 adds two neighbouring u8 x s8 products in 16 bits. So the sum of two neighbouring
-    weights is kept small enough that it cannot saturate, and every CPU gets the same result.
-    """
-    largest = np.maximum(np.abs(weight).max(1), np.abs(weight[:, ::2] + weight[:, 1::2]).max(1))
-    scales = np.maximum(largest, 1e-12) / LIMIT
+    """weight [rows, inputs] -> its integers, and a scale for each row."""
+    scales = np.maximum(np.abs(weight).max(1), 1e-12) / LIMIT
     return np.rint(weight / scales[:, None]).astype(np.int8), scales
 
 

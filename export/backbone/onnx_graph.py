@@ -35,9 +35,11 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def symbolic(graph: Any, inputs: Any, steps: Any, integers: Any, scales: Any) -> Any:
+        """The weights become unsigned on loading. Without VNNI, x86's u8 x s8 products could saturate."""
         zero = graph.op("Constant", value_t=torch.tensor(ZERO_POINT, dtype=torch.uint8))
         rounded = graph.op("QuantizeLinear", inputs, graph.op("Constant", value_t=torch.tensor(1.0)), zero)
-        node = graph.op("com.microsoft::MatMulIntegerToFloat", rounded, integers, steps, scales, zero)
+        unsigned = graph.op("BitwiseXor", graph.op("Cast", integers, to_i=onnx.TensorProto.UINT8), zero)
+        node = graph.op("com.microsoft::MatMulIntegerToFloat", rounded, unsigned, steps, scales, zero, zero)
         return node.setType(scales.type().with_sizes([None, scales.type().sizes()[0]]))
 
 

@@ -214,5 +214,5 @@ def test_init_refuses_another_kind_of_model(talk, trained_run, tmp_path):
 
 
 def test_the_loop_needs_no_web_or_table_packages():
-    code = "import sys, training.run; print({'pydantic', 'polars', 'typer'} & set(sys.modules))"
+    code = "import sys, training.runs.run; print({'pydantic', 'polars', 'typer'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
