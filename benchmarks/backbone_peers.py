@@ -23,7 +23,7 @@ def ctranslate2(base, folder, cores, beams):
     from ctranslate2 import Generator
     from ctranslate2.converters import TransformersConverter
 
-    if not (model := folder / "ctranslate2").exists():
+    if not (model := folder / "ctranslate2-backbone").exists():
         TransformersConverter(base).convert(str(model), quantization="int8")
     generator = Generator(str(model), intra_threads=cores)
     pieces = np.array(json.loads((model / "vocabulary.json").read_bytes()))

@@ -17,9 +17,10 @@ from benchmarks.traffic import random_posts
 from model_core.options import usable_cores
 
 OURS = "persona-serve"
+STRATEGIES = ("beam", "paper")
 
 
-def ours(bundle):
+def ours(bundle, strategy):
     from persona_serve import Responder
 
     responder = Responder(bundle, device="cpu")
@@ -27,7 +28,7 @@ def ours(bundle):
     profile = {key: values.labels[0] for key, values in spec.personas.attributes.items()}
     fields = {
         "profile": profile,
-        "strategy": "paper",
+        "strategy": strategy,
         "beam_size": BEAM,
         "min_length": LENGTH,
         "max_length": LENGTH,
@@ -62,7 +63,8 @@ def main():
             ("all", 0, options.whole),
             ("shortlist", options.shortlist, options.screened),
         ):
-            systems[OURS, "int8", scored] = (ours, bundle)
+            for strategy in STRATEGIES:
+                systems[OURS, strategy, scored] = (ours, bundle, strategy)
             for name in options.peers:
                 for setting in PEERS[name][1]:
                     systems[name, setting, scored] = (
@@ -82,9 +84,9 @@ def main():
         if rivals := [
             figures for (name, _, scored), figures in found.items() if name != OURS and scored == theirs
         ]:
-            print(
-                f"ours ({mine}) against the fastest peer ({theirs}):", lead(found[OURS, "int8", mine], rivals)
-            )
+            for strategy in STRATEGIES:
+                ahead = lead(found[OURS, strategy, mine], rivals)
+                print(f"ours ({strategy}, {mine}) against the fastest peer ({theirs}): {ahead}")
 
 
 if __name__ == "__main__":

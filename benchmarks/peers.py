@@ -162,6 +162,9 @@ def joeynmt_vocabulary(size: int) -> object:
 
 PEERS = {
     "CTranslate2": (ctranslate2, ["int8, one replica", "int8, a replica a core"]),
-    "Marian": (marian, ["GRU, float32", "Transformer, intgemm8", "Transformer, packed8avx2"]),
+    "Marian": (
+        marian,
+        ["GRU, float32", "Transformer, intgemm8", "Transformer, packed8avx2", "Transformer, packed8avx512"],
+    ),
     "JoeyNMT": (joeynmt, ["fp32", "int8"]),
 }

@@ -11,4 +11,6 @@ persona train "$work/data/train" --backbone HuggingFaceTB/SmolLM2-135M-Instruct 
   "${common[@]}" --set training.learning_rate=1e-3
 persona train "$work/data/finishing" --init "$work/run" --out "$work/finished" \
   "${common[@]}" --set training.learning_rate=6e-4
-python -m recipes.ship_adapter "$work/finished" persona_serve/adapters/demo-character
+persona train "$work/data/polishing" --init "$work/finished" --out "$work/polished" \
+  "${common[@]}" --set training.learning_rate=4e-4
+python -m recipes.ship_adapter "$work/polished" persona_serve/adapters/demo-character

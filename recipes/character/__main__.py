@@ -19,7 +19,7 @@ def main() -> None:
     )
     parser.add_argument("spc", type=Path, help="Synthetic-Persona-Chat's table of conversations")
     parser.add_argument("--out", type=Path, required=True, help="the folder to write to")
-    parser.add_argument("--scale", type=float, default=1, help="1 gives about 36,000 replies")
+    parser.add_argument("--scale", type=float, default=1, help="1 gives about 46,000 replies")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if not options.spc.is_file():

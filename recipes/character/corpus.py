@@ -16,8 +16,19 @@ from recipes.character.unfamiliar import unfamiliar_records
 from recipes.chitchat.corpus import write_corpus as write_chitchat
 
 REPLIES = {"facts": 12_000, "identity": 700, "talk": 2_200, "spc": 3_500, "chitchat": 800, "rewritten": 9_000}
-FINISHING = {"unfamiliar": 8_500, "facts": 1_000, "identity": 150, "either": 120, "talk": 400}
-FINISHING_CHAT = 1_500
+LATER_STAGES = {
+    "finishing": {
+        "unfamiliar": 8_500,
+        "facts": 1_000,
+        "identity": 150,
+        "either": 120,
+        "talk": 400,
+        "rewritten": 1_500,
+    },
+    "polishing": {"unfamiliar": 2_000, "identity": 60, "either": 40, "talk": 250, "rewritten": 4_000},
+}
+"""The second stage is for facts under unknown keys. The third wins back the chat that it costs."""
+CHAT_FILES = {"finishing": "chat_replies.tsv", "polishing": "more_chat_replies.tsv"}
 MAKERS: dict[str, Maker] = {"facts": facts_records, "identity": identity_records, "talk": talk_records}
 HELD_OUT_PAIRS = 1_200
 
@@ -30,7 +41,7 @@ def write_corpus(
     scale: float = 1,
     seed: int = 0,
 ) -> dict[str, int]:
-    """Write the folders train, finishing and held-out, and return each file's number of learned replies."""
+    """Write a folder for each stage and held-out, and return each file's number of learned replies."""
     wanted = {part: round(count * scale) for part, count in REPLIES.items()}
     phrases = {part: Phrases(Random(f"{seed} {part}")) for part in REPLIES}
     files = {f"train/{part}": generate(maker, phrases[part], wanted[part]) for part, maker in MAKERS.items()}
@@ -48,10 +59,14 @@ def write_corpus(
     files["train/rewritten"] = list(rewritten_records(seen, phrases["rewritten"], wanted["rewritten"]))
 
     makers = MAKERS | {"unfamiliar": unfamiliar_records, "either": either_records}
-    later = Phrases(Random(f"{seed} finishing"))
-    for part, count in FINISHING.items():
-        files[f"finishing/{part}"] = generate(makers[part], later, round(count * scale))
-    files["finishing/rewritten"] = list(rewritten_records(seen, later, round(FINISHING_CHAT * scale)))
+    for stage, counts in LATER_STAGES.items():
+        later = Phrases(Random(f"{seed} {stage}"))
+        for part, count in counts.items():
+            if part == "rewritten":
+                records = list(rewritten_records(seen, later, round(count * scale), CHAT_FILES[stage]))
+            else:
+                records = generate(makers[part], later, round(count * scale))
+            files[f"{stage}/{part}"] = records
 
     for name, records in files.items():
         write_records(folder / f"{name}.jsonl", records)
