@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 
 from model_core.bundle import onnx_file, require_files
+from model_core.runtime.runtime import Ints
 from model_core.runtime.sessions import open_session, session_options
 from model_core.runtime.signatures import GRAPHS
 
@@ -45,11 +46,22 @@ class OnnxBackend:
         return open_session(path, session_options(threads, spins=graph == "step"), self.device)
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
+        if graph == "step" and len(inputs[0]) == 1 < inputs[0].size:
+            return self._step_beams_apart(*inputs)
         feeds = {name: inputs[place] for name, place in self._inputs[graph]}
         wide = graph == "step" and inputs[0].size >= MANY_ROWS
         session = self._wide_step if wide else self._sessions[graph]
         outputs: Sequence[Any] = session.run(self._outputs[graph], feeds)
         return outputs
+
+    def _step_beams_apart(
+        self, tokens: Ints, parents: Ints, top_k: Ints, targets: Ints, *state: Any
+    ) -> Sequence[Any]:
+        """ONNX Runtime would merge a lone request's attention products into one, which rounds otherwise."""
+        context = [part.repeat(tokens.size, 0) for part in state[:-1]]
+        inputs = tokens.T, parents.T, top_k, targets.swapaxes(0, 1), *context, state[-1]
+        hidden, *fetched = self.run("step", inputs)
+        return [hidden, *[part.swapaxes(0, 1) for part in fetched]]
 
 
 class BoundOnnxBackend(OnnxBackend):

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from persona_serve import Responder
 from persona_serve.locations import CHARACTER, DEMO_NAMES, DEMOS
 
@@ -59,3 +61,16 @@ def test_the_character_demo_speaks_from_a_new_profile_in_int8_without_torch():
     assert done.returncode == 0, done.stderr
     for line, expected in zip(done.stdout.splitlines(), answers.values(), strict=True):
         assert expected in json.loads(line)["response"]
+
+
+@pytest.mark.parametrize(
+    ("demo", "post"),
+    [
+        ("demo-profile", "humid Comput Spanish board acc Every"),
+        ("demo-speaker", "des space catfish ind Oh along"),
+    ],
+)
+def test_a_reply_on_the_edge_of_an_int8_step_is_the_same_alone(demo, post):
+    responder, request = Responder(demo), {"post": post, "n": 2}
+    together = responder.respond_many([request, *({"post": other, "min_length": 20} for other in POSTS)])
+    assert responder.respond_many([request]) == together[:1]
