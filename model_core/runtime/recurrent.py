@@ -10,13 +10,16 @@ from model_core.checkpoint import ModelSpec
 from model_core.runtime.runtime import Floats, Ints, Rows, Runtime, Step, pad
 from model_core.runtime.signatures import Backend
 
+LENGTH_STEP = 4
+"""ONNX Runtime adds attention's terms this many at a time. Whole groups of padding then change no sum."""
+
 
 class RecurrentState(NamedTuple):
     context: Sequence[Any]
     hidden: Any  # [height, state size]
     height: int
     offsets: Ints  # [requests, 1]: each one's first row in hidden
-    lengths: Ints  # each request's source length; the context is as long as the longest
+    lengths: Ints  # each request's source length, rounded up; the context is as long as the longest
     last_step: tuple[Any, Ints, Ints] | None = None  # the hidden rows before it, its tokens and their parents
 
 
@@ -31,9 +34,14 @@ class RecurrentRuntime(Runtime):
             noise = np.zeros((count, self.spec.architecture.latent_size))
         inputs = (pad(sources), np.array(personas, np.int64), noise.astype(np.float32))
         *context, hidden = self._run("encode", inputs)
-        return RecurrentState(
-            context, hidden, count, np.arange(count)[:, None], np.array([len(source) for source in sources])
+        rows, lengths = np.arange(count), np.array([len(source) for source in sources])
+        state, padded = (
+            RecurrentState(context, hidden, count, rows[:, None], lengths),
+            lengths + -lengths % LENGTH_STEP,
         )
+        if padded.max() > lengths.max():
+            context = list(self._context(state, rows, int(padded.max())))
+        return state._replace(context=context, lengths=padded)
 
     def step(
         self, state: RecurrentState, tokens: Ints, parents: Ints, k: int, target_ids: Ints | None = None
