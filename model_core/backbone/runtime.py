@@ -97,9 +97,8 @@ class BackboneRuntime(Runtime):
         for row, (entry, chunk) in enumerate(group):
             entry.reach(end := len(chunk.prefix))
             entry.opening = (best[row], log_probs[row]) if opens else None
-            self._prefixes.put(
-                chunk, cache.data[:, entry.row, :, chunk.start : end] * 1
-            )  # a copy, in torch too
+            data = cache.data[:, entry.row, :, chunk.start : end]
+            self._prefixes.put(chunk, data * 1)  # a copy, in NumPy and in torch
 
     def step(
         self, state: KvCache, tokens: Ints, parents: Ints, k: int, target_ids: Ints | None = None
