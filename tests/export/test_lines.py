@@ -16,12 +16,13 @@ from tests.lines import LANTERN, VILLAGE, export, persona, write
 HEADER = "speaker,cue,reply"
 
 
-def test_lines_are_added_to_a_bundle_without_the_train_extra(character_bundle, tmp_path):
+@pytest.mark.parametrize("profiles", [False, True])
+def test_lines_are_added_without_the_train_extra(character_bundle, tmp_path, profiles):
     script = (
         f"import sys; sys.modules |= dict.fromkeys({TRAIN_EXTRA}); from persona_serve.cli import main; main()"
     )
-    tables = "--lines", VILLAGE / "lines.csv", "--speakers", VILLAGE / "speakers.csv"
-    arguments = "export", character_bundle, *tables, "--out", tmp_path / "cast"
+    model = (character_bundle, "--speakers", VILLAGE / "speakers.csv") if profiles else ("demo-speaker",)
+    arguments = "export", *model, "--lines", VILLAGE / "lines.csv", "--out", tmp_path / "cast"
     printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
     assert "Lines: Hilda 15, Tobin 11" in printed
     assert Responder(tmp_path / "cast").respond("How much is a lantern?", speaker="Hilda").response == LANTERN

@@ -155,7 +155,7 @@ def test_a_persona_and_earlier_turns_are_read_once(character_bundle, monkeypatch
     first, job = read(post="Hi")
     assert first == len(job.persona) + len(job.source) + 1
     alone, job = read(post="Ho")
-    assert alone < len(job.source)
+    assert alone == len(job.source) - job.source.index(engine.spec.tokenizer.encode("Ho")[0]) + 1
     second, longer = read(post="Hm", history=["Ho", "Aye"])
     assert second == len(longer.source) - len(job.source)
 
@@ -200,12 +200,13 @@ def test_long_prompts_are_read_in_parts_while_a_short_request_passes_them(charac
     counts, search = fed_tokens(engine, monkeypatch), Search(engine.searcher)
     long = [engine.prepare(Request(post=f"{number} " + "soup " * 700, max_length=2)) for number in range(4)]
     search.add([*long, short := engine.prepare(Request(post="Hi", min_length=3, max_length=3))])
-    order = [job for job, _ in search.step()]
+    order, under_way = [], False
     while search:
         counts.clear()
-        budget = engine.searcher.runtime.max_prefill * (IDLE_PREFILL if short in order else 1)
+        budget = engine.searcher.runtime.max_prefill * (1 if under_way else IDLE_PREFILL)
         order += [job for job, _ in search.step()]
         assert sum(counts) <= budget + prefixes.CHUNK
+        under_way = short not in order
     assert order == [short, *long]
 
 
