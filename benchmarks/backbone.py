@@ -56,7 +56,7 @@ def in_process(options, base, folder):
     for beams in (1, 3):
         for runtime in ("litert", "onnx"):
             systems[f"persona-serve, {runtime}", beams] = (ours, options.bundle, runtime, beams)
-        systems["onnxruntime-genai, int4", beams] = (peers.genai, base, folder, cores, beams)
+        systems["onnxruntime-genai, int4", beams] = (peers.genai, base, folder, beams)
         systems["CTranslate2, int8", beams] = (peers.ctranslate2, base, folder, cores, beams)
     systems["llama.cpp, Q8_0", 1] = (peers.llama_cpp, options.llama_cpp, options.gguf, cores)
     found = race(systems, options.rounds, BATCH)

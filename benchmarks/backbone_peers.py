@@ -41,12 +41,12 @@ def ctranslate2(base, folder, cores, beams):
     return timed(decode, lambda count: pieces[_posts(count)].tolist(), REPLY)
 
 
-def genai(base, folder, _, beams, precision="int4"):
+def genai(base, folder, beams):
     import onnxruntime_genai
 
-    if not (built := folder / f"genai-{precision}").exists():
+    if not (built := folder / "genai-int4").exists():
         builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "--model_name", base]
-        builder += ["--output", built, "--precision", precision, "--execution_provider", "cpu"]
+        builder += ["--output", built, "--precision", "int4", "--execution_provider", "cpu"]
         builder += ["--cache_dir", folder / "cache", "--extra_options", "hf_token=false"]
         subprocess.run(builder, check=True, capture_output=True)
     model = onnxruntime_genai.Model(str(built))

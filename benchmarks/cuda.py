@@ -22,8 +22,7 @@ from safetensors.torch import save_file
 
 from benchmarks.backbone_peers import POST, REPLY
 from benchmarks.peers import BEAM, LENGTH, VOCABULARY
-from export.backbone.data import write_data
-from export.backbone.onnx_graph import onnx_graph
+from export.backbone.graphs import write_graphs
 from export.onnx_graphs import write_onnx
 from export.references import reference_of
 from model_core.architecture import Architecture
@@ -31,7 +30,7 @@ from model_core.backbone.base import BaseModel
 from model_core.backbone.chat_tokenizer import ChatTokenizer
 from model_core.backbone.shape import LlamaShape
 from model_core.backbone.weights import BLOCK
-from model_core.bundle import TORCHSCRIPT, onnx_file, weights_file
+from model_core.bundle import TORCHSCRIPT
 from model_core.checkpoint import ModelSpec
 from model_core.decoding.blocklist import BlockList
 from model_core.decoding.search import Searcher
@@ -95,14 +94,6 @@ def random_backbone(folder):
     return Backbone(ModelSpec(settings, Personas("character"), chat, BaseModel.open(str(folder)))).eval()
 
 
-def write_fp32_onnx(network, folder):
-    if not isinstance(network, Backbone):
-        return write_onnx(Graphs(network), folder, "fp32")
-    places = write_data(network.merged_weights(), "fp32", network.shape.tied, folder / weights_file("fp32"))
-    graph = onnx_graph(network.shape, len(network.spec.tokenizer), "fp32", places)
-    return (folder / onnx_file("step", "fp32")).write_bytes(graph)
-
-
 def make_tasks(spec, count, seed):
     random = np.random.default_rng(seed)
     if spec.base:
@@ -164,7 +155,10 @@ def main():
             network = random_backbone(folder) if options.backbone else random_network()
         reference, tasks, failed = reference_of(network), make_tasks(network.spec, options.batch, 99), False
         save_torchscript(network, folder / TORCHSCRIPT)
-        write_fp32_onnx(network, folder)
+        if isinstance(network, Backbone):
+            write_graphs(network, folder, "fp32")
+        else:
+            write_onnx(Graphs(network), folder, "fp32")
         expected = measure(eager_runtime(network, options.device), reference, tasks, None)
         for name in ("torchscript", "onnx"):
             for precision in set(PRECISIONS[name, options.device]) - {"int8"}:

@@ -15,7 +15,7 @@ from model_core.runtime.loading import open_runtime
 from model_core.storage import staged_folder
 
 SHIPPED = (MODEL, WEIGHTS, LITERT, onnx_file("step", "int8"))
-"""The files of a compact bundle that hold nothing of the base model's weights."""
+"""A compact bundle's files without the base model's weights. LITERT holds only each row's int8 scale."""
 REFERENCE = "reference.json"
 
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from export.backbone.data import write_data
-from export.backbone.litert_graph import litert_graph
 from export.backbone.onnx_graph import onnx_graph
 from model_core.bundle import LITERT, onnx_file, weights_file
 from model_core.network.backbone import Backbone
@@ -15,4 +14,6 @@ def write_graphs(network: Backbone, folder: Path, precision: str) -> None:
     places = write_data(network.merged_weights(), precision, shape.tied, data)
     (folder / onnx_file("step", precision)).write_bytes(onnx_graph(shape, vocabulary, precision, places))
     if precision == "int8":
+        from export.backbone.litert_graph import litert_graph  # the CUDA checks run without LiteRT
+
         (folder / LITERT).write_bytes(litert_graph(shape, vocabulary, places, data))

@@ -64,8 +64,8 @@ def onnx_graph(shape: LlamaShape, vocabulary: int, precision: str, places: Place
 def _point_at(graph: onnx.GraphProto, inputs: int, places: Places, file: str) -> None:
     """The weights were traced as further inputs. Make them initializers, with their data in the file."""
     for weight in graph.input[inputs:]:
-        kind, name = weight.type.tensor_type, weight.name
-        offset, length = place_of(name, places)
+        kind = weight.type.tensor_type
+        offset, length = place_of(weight.name, places)
         tensor = graph.initializer.add(name=weight.name, data_type=kind.elem_type, data_location="EXTERNAL")
         tensor.dims.extend(dimension.dim_value for dimension in kind.shape.dim)
         for key, value in {"location": file, "offset": offset, "length": length}.items():

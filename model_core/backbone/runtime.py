@@ -105,8 +105,9 @@ class BackboneRuntime(Runtime):
     ) -> Step:
         (count, beams), bos = tokens.shape, self.spec.tokenizer.bos
         own, masks = np.eye(beams, dtype=bool), []
-        for entry, row, fed in zip(state.entries, parents, tokens.tolist(), strict=True):
-            if fed[0] != bos or k > OPENERS or target_ids is not None or row[1:].max(initial=-1) >= 0:
+        asks_more = k > OPENERS or target_ids is not None
+        for entry, row, fed in zip(state.entries, parents, tokens, strict=True):
+            if entry.opening is not None and (asks_more or fed[0] != bos or (row[1:] >= 0).any()):
                 entry.forget_opening()
             masks.append(np.hstack([entry.sees[row.clip(0)], own]))
         state.reserve(count, max(mask.shape[1] for mask in masks))

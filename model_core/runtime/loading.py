@@ -27,7 +27,7 @@ PRECISIONS = {  # the first is the default
 def open_runtime(folder: Path, spec: ModelSpec, options: EngineOptions) -> Runtime:
     if options.device != "auto":
         return _open_on(options.device, folder, spec, options)
-    if gpu_present() and options.runtime != "litert":
+    if options.runtime != "litert" and gpu_present():
         try:
             return _open_on("cuda", folder, spec, options)
         except PersonaError as error:

@@ -35,10 +35,8 @@ class RecurrentRuntime(Runtime):
         inputs = (pad(sources), np.array(personas, np.int64), noise.astype(np.float32))
         *context, hidden = self._run("encode", inputs)
         rows, lengths = np.arange(count), np.array([len(source) for source in sources])
-        state, padded = (
-            RecurrentState(context, hidden, count, rows[:, None], lengths),
-            lengths + -lengths % LENGTH_STEP,
-        )
+        state = RecurrentState(context, hidden, count, rows[:, None], lengths)
+        padded = lengths + -lengths % LENGTH_STEP
         if padded.max() > lengths.max():
             context = list(self._context(state, rows, int(padded.max())))
         return state._replace(context=context, lengths=padded)
