@@ -27,7 +27,7 @@ def build_bundle(adapter: Path, out: Path) -> None:
             shutil.copyfile(path, folder / path.name)
         spec = ModelSpec.load(folder)
         weights = merged_weights(base, len(spec.tokenizer), read_trained(folder / WEIGHTS))
-        write_data(weights, "int8", base.shape.tied, folder / weights_file("int8"))
+        write_data(weights, "int8", base.shape, folder / weights_file("int8"))
         reference = Reference(**json.loads((adapter / REFERENCE).read_bytes()))
         reference.check(open_runtime(folder, spec, EngineOptions("cpu")))
         write_manifest(folder)

@@ -11,7 +11,7 @@ from model_core.network.backbone import Backbone
 def write_graphs(network: Backbone, folder: Path, precision: str) -> None:
     shape, vocabulary = network.shape, len(network.spec.tokenizer)
     data = folder / weights_file(precision)
-    places = write_data(network.merged_weights(), precision, shape.tied, data)
+    places = write_data(network.merged_weights(), precision, shape, data)
     (folder / onnx_file("step", precision)).write_bytes(onnx_graph(shape, vocabulary, precision, places))
     if precision == "int8":
         from export.backbone.litert_graph import litert_graph  # the CUDA checks run without LiteRT

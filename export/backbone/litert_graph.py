@@ -37,14 +37,14 @@ class StepGraph(nn.Module):
         self.llama = llama
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        tokens, cos, sin, bias, scored, *caches = inputs
+        tokens, rotation, bias, scored, *caches = inputs
         written = []
 
         def write(number: int, new: Tensor) -> Tensor:
             written.append(new)
             return torch.cat([caches[number], new], 2)
 
-        states = cached_states(self.llama, tokens.reshape(-1), cos, sin, bias, tokens.shape, write)
+        states = cached_states(self.llama, tokens.reshape(-1), rotation, bias, tokens.shape, write)
         chances = self.llama.logits(states.index_select(0, scored)).softmax(-1)
         block = math.gcd(BLOCK, chances.shape[1])
         return chances, chances.reshape(-1, chances.shape[1] // block, block).amax(2), torch.cat(written, 0)
@@ -63,7 +63,7 @@ def litert_graph(shape: LlamaShape, vocabulary: int, places: Places, data: Path)
 def _inputs(shape: LlamaShape, rows: int, n: int, length: int, scored: int) -> Sequence[Tensor]:
     return (
         torch.zeros(rows, n, dtype=torch.int32),
-        *(torch.zeros(rows * n, 1, shape.head_size) for _ in range(2)),
+        torch.from_numpy(shape.rotation(np.arange(rows * n))),
         torch.zeros(rows, 1, shape.heads // shape.kv_heads * n, length + n),
         torch.zeros(scored, dtype=torch.int32),
         *(torch.zeros(rows, shape.kv_heads, length, shape.head_size) for _ in range(2 * shape.layers)),

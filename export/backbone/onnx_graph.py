@@ -16,7 +16,7 @@ from model_core.network.llama import Llama
 from model_core.torch_runtime.backbone import StepGraph
 
 ZERO_POINT = 128
-VARIABLE_AXES = {"rotation": (1,), "slots": (0, 2), "bias": (0, 2, 3), "target_ids": (0, 1)}
+VARIABLE_AXES = {"slots": (0, 2), "bias": (0, 2, 3), "target_ids": (0, 1)}
 
 
 class Int8Linear(Int8Layer):

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from export.litert.flatbuffer import Graph
 
 BINARY = ("add", "mul", "div")
-REDUCTIONS = {"mean": "MEAN", "amax": "REDUCE_MAX"}
+REDUCTIONS = {"sum": "SUM", "mean": "MEAN", "amax": "REDUCE_MAX"}
 RESHAPES = ("reshape", "view", "view_as", "unsqueeze")
 
 

@@ -28,6 +28,7 @@ _UNGREETED = threading.Lock()
 
 class LiteRtBackend:
     name, device, precision = "litert", "cpu", "int8"
+    length_step = 16
 
     def __init__(self, folder: Path, vocabulary: int, threads: int) -> None:
         files = require_files(folder, [LITERT, weights_file("int8")])
@@ -51,7 +52,7 @@ class LiteRtBackend:
         (rows, _, n, _), scored = inputs.slots.shape, len(inputs.scored)
         given = (
             inputs.tokens.reshape(rows, n),
-            *inputs.rotation,
+            inputs.rotation,
             _new_places_last(inputs.bias, inputs.slots[:, :1, None, :, 2]),
             inputs.scored if scored else np.zeros(1, np.int64),
         )

@@ -16,7 +16,7 @@ from model_core.runtime.sessions import open_session, session_options
 class OnnxBackend:
     """The cache is a NumPy array, bound as both input and output. On CUDA it travels with every step."""
 
-    name = "onnx"
+    name, length_step = "onnx", 64
 
     def __init__(self, folder: Path, precision: str, threads: int, device: str = "cpu") -> None:
         self.device, self.precision = device, precision

@@ -1,14 +1,15 @@
 """The step interface on a backbone's one graph, which reads prompts and takes steps alike."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from model_core.backbone.kv_cache import Entry, KvCache, Mask
+from model_core.backbone.kv_cache import Entry, Feed, KvCache, Memory
 from model_core.backbone.prefixes import Chunk, PrefixCache, chunks
 from model_core.checkpoint import ModelSpec
-from model_core.runtime.runtime import Floats, Ints, Rows, Runtime, Setup, Step, pad
+from model_core.runtime.runtime import Floats, Ints, Rows, Runtime, Setup, Step, pad, round_up
 
 CACHE_BYTES = {"cpu": 768 << 20, "cuda": 8 << 30}
 """The keys and values that one search may hold."""
@@ -25,7 +26,7 @@ class Inputs(NamedTuple):
     """The graph's, ahead of each layer's keys and values. Each row of the cache is fed n tokens."""
 
     tokens: Ints  # [rows * n]
-    rotation: Floats  # [2, rows * n, 1, head size]
+    rotation: Floats  # [rows * n, 1, 2, 2, head size / 2]
     slots: Ints  # [rows, kv heads, n, 3]: the row, head and place that each new key and value goes to
     bias: Floats  # [rows, 1, heads / kv heads * n, length]
     scored: Ints  # [m]: the tokens whose successors are scored
@@ -37,6 +38,9 @@ OUTPUTS = ("best", "log_probs", "target_log_probs")
 
 
 class Backend(Setup, Protocol):
+    length_step: int
+    """With rows of a multiple of this many places, padding never changes the order of a sum."""
+
     def zeros(self, shape: Sequence[int]) -> Any: ...
 
     def step(self, inputs: Inputs, cache: Any) -> Sequence[Any]:
@@ -49,11 +53,12 @@ class BackboneRuntime(Runtime):
         assert spec.base is not None
         self._backend, self._shape, shape = backend, spec.base.shape, spec.base.shape
         self._prefixes = PrefixCache(spec.architecture.window)
+        self._memory = Memory(shape, backend.zeros, backend.length_step)
         self.max_batch, self.max_prefill = MAX_BATCH[backend.device], PREFILL[backend.device]
         self.max_places = CACHE_BYTES[backend.device] // (8 * shape.layers * shape.kv_heads * shape.head_size)
 
     def places(self, prompt_tokens: int, reply_tokens: int) -> int:
-        return max(LEAST_PLACES, 1 << (prompt_tokens + reply_tokens - 1).bit_length())
+        return round_up(prompt_tokens + reply_tokens, LEAST_PLACES)
 
     def unread(self, source: Sequence[int], persona: Sequence[int]) -> int:
         *earlier, last = chunks(source, persona, self.spec.chat)
@@ -71,7 +76,7 @@ class BackboneRuntime(Runtime):
         """The prompts' last chunks are always computed, those of like length together."""
         order = sorted(range(len(prompts)), key=lambda number: -prompts[number][-1].size)
         longest = max(parts[-1].start for parts in prompts) + prompts[order[0]][-1].size
-        cache = KvCache(self._shape, self._backend.zeros, len(prompts), longest)
+        cache = KvCache(self._memory, len(prompts), longest)
         groups: list[list[tuple[Entry, Chunk]]] = []
         for row, (*earlier, last) in enumerate(prompts[number] for number in order):
             cache.entries.append(entry := Entry(row, 0, np.ones((1, 0), bool)))
@@ -104,41 +109,38 @@ class BackboneRuntime(Runtime):
         self, state: KvCache, tokens: Ints, parents: Ints, k: int, target_ids: Ints | None = None
     ) -> Step:
         (count, beams), bos = tokens.shape, self.spec.tokenizer.bos
-        own, masks = np.eye(beams, dtype=bool), []
-        asks_more = k > OPENERS or target_ids is not None
-        for entry, row, fed in zip(state.entries, parents, tokens, strict=True):
-            if entry.opening is not None and (asks_more or fed[0] != bos or (row[1:] >= 0).any()):
+        asks_more, used = k > OPENERS or target_ids is not None, (parents >= 0).sum(1).tolist()
+        for entry, fed, width in zip(state.entries, tokens[:, 0], used, strict=True):
+            if asks_more or fed != bos or width > 1:
                 entry.forget_opening()
-            masks.append(np.hstack([entry.sees[row.clip(0)], own]))
-        state.reserve(count, max(mask.shape[1] for mask in masks))
         if any(entry.opening is None for entry in state.entries):
-            step = self._step(state, tokens, masks, k, target_ids)
+            feeds = list(map(Entry.branch, state.entries, tokens, parents))
+            state.reserve(count, max(feed.sees.shape[1] for feed in feeds))
+            step = self._step(state, feeds, k, target_ids)
         else:
             best, log_probs = np.zeros((count, beams, k), np.int64), np.zeros((count, beams, k), np.float32)
             step = Step(state, best, log_probs, log_probs[..., :0], log_probs[..., :0])
-        used = (parents >= 0).sum(1)  # an unused beam's token is overwritten by the next step
-        for row, (entry, mask, width) in enumerate(zip(state.entries, masks, used, strict=True)):
+        for row, (entry, width) in enumerate(zip(state.entries, used, strict=True)):
             if entry.opening is None:
-                entry.sees, entry.last_step = mask[:width, : entry.length + width], (tokens[row], mask)
+                entry.sees, entry.last_step = feeds[row].sees[:width], feeds[row]
                 entry.position += 1
             else:
                 step.best[row], step.log_probs[row] = (part[:k] for part in entry.opening)
-                entry.opening, entry.last_step = None, (tokens[row, :1], entry.sees)
+                entry.last_step = Feed(tokens[row, :1], np.array([entry.length - 1]), entry.sees)
+                entry.opening = None
         return step
 
     def widen(self, state: KvCache, row: int, k: int) -> Step:
         entry = state.entries[row]
         assert entry.last_step is not None
-        tokens, mask = entry.last_step
-        before = state.copy([Entry(entry.row, entry.position - 1, mask[:, : -len(tokens)])])
-        return self._step(before, tokens[None], [mask], k, None)
+        before = state.copy([Entry(entry.row, entry.position - 1, entry.last_step.sees)])
+        return self._step(before, [entry.last_step], k, None)
 
-    def _step(self, state: KvCache, tokens: Ints, masks: list[Mask], k: int, target_ids: Ints | None) -> Step:
-        count, beams = tokens.shape
+    def _step(self, state: KvCache, feeds: Sequence[Feed], k: int, target_ids: Ints | None) -> Step:
+        count, beams = len(feeds), len(feeds[0].tokens)
         targets = None if target_ids is None else target_ids.reshape(count * beams, -1)
-        outputs = self._feed(
-            state, state.entries, tokens, 0 * tokens, masks, np.arange(tokens.size), k, targets
-        )
+        offsets, scored = np.zeros(beams, np.int64), np.arange(count * beams)
+        outputs = self._feed(state, state.entries, feeds, offsets, scored, k, targets)
         best, log_probs, given = (part.reshape(count, beams, part.shape[1]) for part in outputs)
         return Step(state, best, log_probs, given, log_probs[..., :0])
 
@@ -174,46 +176,53 @@ class BackboneRuntime(Runtime):
         target_ids: Ints | None = None,
     ) -> Sequence[Any]:
         """Each request's tokens follow one another."""
-        causal = np.tri(tokens.shape[1], dtype=bool)
-        masks = [np.hstack([entry.sees.repeat(len(causal), 0), causal]) for entry in entries]
-        return self._feed(cache, entries, tokens, np.indices(tokens.shape)[1], masks, scored, k, target_ids)
+        feeds = list(map(Entry.extend, entries, tokens))
+        return self._feed(cache, entries, feeds, np.arange(tokens.shape[1]), scored, k, target_ids)
 
     def _feed(
         self,
         cache: KvCache,
         entries: Sequence[Entry],
-        tokens: Ints,
+        feeds: Sequence[Feed],
         offsets: Ints,
-        masks: list[Mask],
         scored: Ints,
         k: int,
         target_ids: Ints | None,
     ) -> Sequence[Any]:
         """The entries hold neighbouring rows, and all arguments go by their order.
 
-        `offsets` count from each request's next position.
+        `offsets` [n] count from each request's next position.
         """
-        shape, (count, n) = self._shape, tokens.shape
+        shape, count, n = self._shape, len(feeds), len(offsets)
         if n == 1 and shape.heads == shape.kv_heads:  # a product of one row rounds otherwise
-            twice = [np.pad(mask, ((0, 0), (0, 1))).repeat(2, 0) for mask in masks]
-            return self._feed(
-                cache, entries, tokens.repeat(2, 1), offsets.repeat(2, 1), twice, 2 * scored, k, target_ids
-            )
-        cache.grow(max(mask.shape[1] for mask in masks))
-        rows, lengths, positions = np.array([(e.row, e.length, e.position) for e in entries]).T
-        first, order = rows.min(), rows.argsort()
+            twice = [
+                Feed(tokens.repeat(2), np.append(places, sees.size), np.pad(sees, ((0, 1), (0, 1)), "edge"))
+                for tokens, places, sees in feeds
+            ]
+            for feed in twice:
+                feed.sees[:, -1] = False
+            return self._feed(cache, entries, twice, offsets.repeat(2), 2 * scored, k, target_ids)
+        cache.grow(max(feed.sees.shape[1] for feed in feeds))
+        first = min(entry.row for entry in entries)
+        rows = np.array([entry.row - first for entry in entries])
+        tokens, positions = np.empty((2, count, n), np.int64)
+        slots = _slots(count, shape.kv_heads, n).copy()
         bias = np.full((count, shape.heads // shape.kv_heads, n, cache.data.shape[3]), -np.inf, np.float32)
-        for row, mask in zip(rows - first, masks, strict=True):
-            np.copyto(bias[row, :, :, : mask.shape[1]], 0, where=mask)
-        slots = np.stack(list(np.indices((count, shape.kv_heads, n))), -1)
-        slots[..., 2] += lengths[order, None, None]
+        for row, entry, feed in zip(rows.tolist(), entries, feeds, strict=True):
+            tokens[row], positions[row], slots[row, ..., 2] = feed.tokens, entry.position, feed.places
+            np.copyto(bias[row, :, :, : feed.sees.shape[1]], 0, where=feed.sees)
         inputs = Inputs(
-            tokens[order].ravel(),
-            shape.rotation((positions[:, None] + offsets)[order].ravel()),
+            tokens.ravel(),
+            shape.rotation((positions + offsets).ravel()),
             slots,
             bias.reshape(count, 1, -1, bias.shape[3]),
-            (rows - first)[scored // n] * n + scored % n,
+            rows[scored // n] * n + scored % n,
             np.zeros(k, np.int64),
             np.zeros((len(scored), 0), np.int64) if target_ids is None else target_ids,
         )
         return self._backend.step(inputs, cache.data[:, first : first + count])
+
+
+@lru_cache(64)
+def _slots(rows: int, heads: int, n: int) -> Ints:
+    return np.stack(list(np.indices((rows, heads, n))), -1)

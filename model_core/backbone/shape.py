@@ -65,8 +65,11 @@ class LlamaShape:
         )
 
     def rotation(self, positions: NDArray[np.int64]) -> NDArray[np.float32]:
-        """The cosines and signed sines [2, *positions.shape, 1, head size] that turn queries and keys."""
-        return _rotations(self, 1 << max(10, int(positions.max()).bit_length())).take(positions, 1)
+        """The 2 x 2 matrices [positions, 1, 2, 2, head size / 2] that turn queries and keys.
+
+        They also scale both, so that their product needs no division by the root of the head size.
+        """
+        return _rotations(self, 1 << max(10, int(positions.max()).bit_length())).take(positions, 0)
 
 
 @lru_cache(8)
@@ -78,4 +81,5 @@ def _rotations(shape: LlamaShape, count: int) -> NDArray[np.float32]:
         frequencies *= kept + (1 - kept) / factor
     angles = np.arange(count)[:, None, None] * frequencies
     cos, sin = np.cos(angles), np.sin(angles)
-    return np.stack([np.concatenate([cos, cos], -1), np.concatenate([-sin, sin], -1)]).astype(np.float32)
+    matrices = np.stack([np.stack([cos, sin], 2), np.stack([-sin, cos], 2)], 2, dtype=np.float32)
+    return matrices * np.float32(shape.head_size**-0.25)

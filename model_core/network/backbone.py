@@ -69,10 +69,10 @@ class Backbone(Llama, Trainable):
         self, predictors: Tensor, tokens: Tensor, rotation: Tensor, places: Tensor, *paths: Tensor
     ) -> Tensor:
         """A row of paths [pairs, length] lists a pair's nodes. places [nodes] finds each node in them."""
-        cos, sin = rotation.type_as(self.head.weight)
+        rotation = rotation.type_as(self.head.weight)
         group = self.shape.heads // self.shape.kv_heads
         masks = [
-            cos.new_full((own.shape[1],) * 2, -torch.inf).triu(1).repeat(1, 1, group, 1) for own in paths
+            rotation.new_full((own.shape[1],) * 2, -torch.inf).triu(1).repeat(1, 1, group, 1) for own in paths
         ]
         nodes, sizes = torch.cat([own.flatten() for own in paths]), [own.numel() for own in paths]
 
@@ -85,7 +85,7 @@ class Backbone(Llama, Trainable):
                 mixed.append(attention(queries, keys, values, mask).transpose(1, 2).flatten(0, 1))
             return torch.cat(mixed).index_select(0, places)
 
-        return self.states(tokens, cos, sin, attend).index_select(0, predictors)
+        return self.states(tokens, rotation, attend).index_select(0, predictors)
 
     def forward(self, targets: Tensor, lengths: Tensor, *trie: Tensor) -> Losses:
         states = self.predicting_states(*trie)

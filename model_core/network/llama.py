@@ -68,14 +68,12 @@ class Block(nn.Module):
         self.gate_up = LoraLinear(shape.hidden_size, 2 * shape.mlp_size, rank)
         self.down = LoraLinear(shape.mlp_size, shape.hidden_size, rank)
 
-    def forward(self, states: Tensor, cos: Tensor, sin: Tensor, attend: Attend) -> Tensor:
+    def forward(self, states: Tensor, rotation: Tensor, attend: Attend) -> Tensor:
         heads, kv_heads, size = self.shape.heads, self.shape.kv_heads, self.shape.head_size
         projected = self.qkv(self.attention_norm(states)).view(-1, heads + 2 * kv_heads, size)
         turned, values = projected.split([heads + kv_heads, kv_heads], 1)
-        first, second = turned.split([size // 2] * 2, -1)
-        turned = turned * cos + torch.cat([second, first], -1) * sin
-        queries, keys = turned.split([heads, kv_heads], 1)
-        queries = queries * size**-0.5
+        turned = (turned.reshape(-1, heads + kv_heads, 2, 1, size // 2) * rotation).sum(2)
+        queries, keys = turned.reshape(-1, heads + kv_heads, size).split([heads, kv_heads], 1)
         states = states + self.out(attend(self.number, queries, keys, values).reshape(-1, heads * size))
         gate, up = self.gate_up(self.mlp_norm(states)).split([self.shape.mlp_size] * 2, -1)
         outputs: Tensor = states + self.down(F.silu(gate) * up)
@@ -106,14 +104,14 @@ class Llama(nn.Module):
                 )
             own.data.copy_(torch.from_numpy(weight))
 
-    def states(self, tokens: Tensor, cos: Tensor, sin: Tensor, attend: Attend) -> Tensor:
+    def states(self, tokens: Tensor, rotation: Tensor, attend: Attend) -> Tensor:
         """tokens [n], and LlamaShape.rotation of their positions -> [n, hidden size].
 
         The states stay in fp32 under any precision, because a few of them grow very large.
         """
         states: Tensor = self.embedding(tokens).float()
         for block in self.blocks:
-            states = block(states, cos, sin, attend)
+            states = block(states, rotation, attend)
         return states
 
     def logits(self, states: Tensor) -> Tensor:

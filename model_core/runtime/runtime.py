@@ -91,6 +91,11 @@ class Runtime(ABC):
         return scores
 
 
+def round_up(count: int, least: int = 1) -> int:
+    """To a power of two."""
+    return max(least, 1 << (count - 1).bit_length())
+
+
 def pad(rows: Rows) -> Ints:
     """Shorter rows end in zeros."""
     array = np.zeros((len(rows), max(map(len, rows), default=0)), np.int64)

@@ -16,8 +16,7 @@ from model_core.torch_runtime.devices import DTYPES, inference, on_device, place
 def cached_states(
     llama: Llama,
     tokens: Tensor,
-    cos: Tensor,
-    sin: Tensor,
+    rotation: Tensor,
     bias: Tensor,
     rows_and_n: Sequence[int],
     write: Callable[[int, Tensor], Tensor],
@@ -32,7 +31,7 @@ def cached_states(
         )
         return attention(queries, write(2 * layer, keys), write(2 * layer + 1, values), bias).transpose(1, 2)
 
-    return llama.states(tokens, cos, sin, attend)
+    return llama.states(tokens, rotation, attend)
 
 
 class StepGraph(nn.Module):
@@ -51,7 +50,7 @@ class StepGraph(nn.Module):
             caches[number] = put(caches[number], slots, new)
             return caches[number]
 
-        states = cached_states(self.llama, tokens, rotation[0], rotation[1], bias, slots.shape[::2], write)
+        states = cached_states(self.llama, tokens, rotation, bias, slots.shape[::2], write)
         log_probs = self.llama.log_probs(states.index_select(0, scored))
         values, best = log_probs.topk(top_k.shape[0])
         return best, values, log_probs.gather(1, target_ids), *caches
@@ -89,6 +88,8 @@ class _ScatterND(torch.autograd.Function):
 
 
 class TorchBackend:
+    length_step = 64
+
     def __init__(
         self, name: str, graph: nn.Module, device: str, precision: str, capture: bool = False
     ) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from model_core.runtime.runtime import round_up
 from model_core.torch_runtime.capture import (
     BEAMS,
     BUCKETS_KEPT,
@@ -14,7 +15,6 @@ from model_core.torch_runtime.capture import (
     CAPTURING,
     Replay,
     StepGraph,
-    round_up,
 )
 
 SHARED_VALUES = 1 << 29
@@ -30,14 +30,12 @@ class CapturedBackbone:
         self.buckets: dict[tuple[int, ...], Replay] = {}
 
     def __call__(self, inputs: Sequence[Tensor], cache: Tensor) -> Sequence[Tensor]:
-        tokens, rotation, slots, bias, scored, top_k, target_ids = inputs
+        tokens, _, slots, _, scored, top_k, target_ids = inputs
         is_step = len(scored) == len(tokens) and slots.shape[2] <= BEAMS[-1] and not target_ids.shape[1]
         bucket = self._bucket(inputs, cache) if is_step and len(top_k) <= CANDIDATES else None
         if bucket is None:
             return self._step(*inputs, *cache)
-        own_tokens, own_rotation, own_slots, own_bias, own_scored = bucket.inputs[:5]
-        own_rotation[:, : len(tokens)] = rotation
-        for own, given in ((own_tokens, tokens), (own_slots, slots), (own_bias, bias), (own_scored, scored)):
+        for own, given in zip(bucket.inputs, inputs[:5], strict=False):
             own[: len(given)] = given
         own_cache = self._cache(cache)[:, : len(slots)]
         own_cache.copy_(cache)
@@ -60,7 +58,7 @@ class CapturedBackbone:
             axes: Any = (torch.arange(size, device=slots.device) for size in (rows, *slots.shape[1:3]))
             own = (
                 tokens.new_zeros(rows * beams),
-                rotation.new_zeros(2, rows * beams, *rotation.shape[2:]),
+                rotation.new_zeros(rows * beams, *rotation.shape[1:]),
                 torch.stack(torch.meshgrid(*axes, indexing="ij"), -1),
                 bias.new_zeros(rows, *bias.shape[1:]),
                 tokens.new_zeros(rows * beams),

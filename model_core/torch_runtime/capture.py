@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from model_core.runtime.runtime import round_up
 from model_core.runtime.signatures import IGNORED
 
 StepGraph = Callable[..., Sequence[Tensor]]
@@ -22,10 +23,6 @@ CANDIDATES = 32
 """Every bucket gives this many best tokens and scores this many targets. A step that wants more is rare."""
 CAPTURING = threading.Lock()
 """torch allows one capture at a time in a process, and a reload warms up beside the scheduler."""
-
-
-def round_up(size: int, least: int = 1) -> int:
-    return max(least, 1 << (size - 1).bit_length())
 
 
 class Replay:

@@ -5,7 +5,6 @@ import torch
 from export.bundle import export_bundle
 from export.references import reference_of
 from model_core.backbone import prefixes
-from model_core.backbone.kv_cache import LENGTH_STEP
 from model_core.backbone.runtime import BackboneRuntime
 from model_core.bundle import TORCHSCRIPT
 from model_core.decoding.blocklist import BlockList
@@ -228,4 +227,4 @@ def test_the_cache_shrinks_when_its_long_and_many_requests_have_gone(character_b
     jobs = [engine.prepare(Request(post=post)) for post in ["soup " * 400, *["Hi"] * 8]]
     state = runtime.select(engine.searcher.encode(jobs), np.array([5]))
     state = runtime.step(state, np.array([[7]]), np.array([[0]]), 1).state
-    assert (state.data.shape[1], state.data.shape[3]) == (1, LENGTH_STEP)
+    assert (state.data.shape[1], state.data.shape[3]) == (1, 48)
