@@ -1,4 +1,4 @@
-"""Every other way to ask for a reply: strategies, beam sizes, post lengths, runtimes and the command line.
+"""Every other way to ask for a reply: strategies, lengths, personas, runtimes and the command line.
 
 python -m benchmarks.paths BUNDLE...
 """
@@ -9,11 +9,14 @@ import statistics
 import subprocess
 import sys
 import time
+from copy import copy
 from itertools import islice
-from pathlib import Path
 
 from benchmarks.traffic import random_posts
+from model_core.bundle import TORCHSCRIPT
+from model_core.checkpoint import ModelSpec
 from persona_serve import Responder
+from persona_serve.locations import locate
 
 STEPS = {"min_length": 12, "max_length": 12}
 CASES = {  # post tokens, request fields, options
@@ -24,6 +27,8 @@ CASES = {  # post tokens, request fields, options
     "beam 16": (12, {"beam_size": 16}, {}),
     "1-token post": (1, {}, {}),
     "500-token post": (500, {}, {}),
+    "20 earlier turns, all new": (12, {"history": 20}, {}),
+    "a new 100-token persona": (12, {"description": 100}, {}),
     "128 steps": (12, {"min_length": 128, "max_length": 128}, {}),
     "ONNX fp32": (12, {}, {"precision": "fp32"}),
     "TorchScript fp32": (12, {}, {"runtime": "torchscript"}),
@@ -41,17 +46,27 @@ def median_seconds(responder, requests, size, budget):
 
 
 def cell(bundle, tokens, fields, options):
-    if options.get("precision") and not (bundle / "step.fp32.onnx").exists():
+    """`history` is a number of turns, and `description` a number of tokens. Each request gets new ones."""
+    spec = ModelSpec.load(bundle)
+    if (options and not (bundle / TORCHSCRIPT).exists()) or ("description" in fields and not spec.base):
         return ""
-    responder = Responder(bundle, device="cpu", **options)
-    posts = random_posts(responder.engines[0].spec.tokenizer, tokens)
-    requests = ({"post": post[:4000]} | STEPS | fields for post in posts)
+    responder, posts = Responder(bundle, device="cpu", **options), random_posts(spec.tokenizer, tokens)
+    makers = {
+        "history": lambda turns: list(islice(posts, turns)),
+        "description": lambda size: " ".join(islice(posts, size // tokens)),
+    }
+    requests = (
+        {"post": post[:4000]}
+        | STEPS
+        | {name: makers.get(name, copy)(value) for name, value in fields.items()}
+        for post in posts
+    )
     alone, batched = (median_seconds(responder, requests, size, 0.4) for size in (1, 32))
-    return f"{1000 * alone:.1f} ms, {32 / batched:.0f}/s"
+    return f"{1000 * alone:.1f} ms, {32 / batched:.{int(batched > 1)}f}/s"
 
 
 def command_line(bundle, lines):
-    posts = islice(random_posts(Responder(bundle).engines[0].spec.tokenizer, 12), lines)
+    posts = islice(random_posts(ModelSpec.load(bundle).tokenizer, 12), lines)
     given, began = "".join(json.dumps({"post": post}) + "\n" for post in posts).encode(), time.perf_counter()
     command = [sys.executable, "-m", "persona_serve", "respond", bundle]
     answered = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout.count(b"\n")
@@ -62,7 +77,7 @@ def command_line(bundle, lines):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bundles", nargs="+", type=Path)
+    parser.add_argument("bundles", nargs="+", type=locate)
     parser.add_argument("--lines", type=int, default=100_000, help="for persona respond, on the first bundle")
     options = parser.parse_args()
     print("| 12 steps |", " | ".join(bundle.name for bundle in options.bundles), "|")

@@ -9,6 +9,7 @@ import torch
 from export.backbone import graphs as backbone
 from export.folder import check_destination, new_bundle
 from export.lines.bundle import Lines
+from export.litert.recurrent import write_litert
 from export.onnx_graphs import write_onnx
 from export.quantize import default_shortlist, quantize
 from export.references import reference_of
@@ -58,18 +59,21 @@ def _graph_writer(network: Trainable, shortlist: int | None) -> GraphWriter:
     listed = default_shortlist(network) if shortlist is None else shortlist
     if listed and not LEAST_SHORTLIST <= listed <= network.vocabulary.out_features // 2:
         raise PersonaError(f"--shortlist must be 0, or from {LEAST_SHORTLIST} to half of the vocabulary.")
-    return lambda folder, precision: write_onnx(
-        quantize(network, listed) if precision == "int8" else Graphs(network), folder, precision
-    )
+    return partial(_write_recurrent, network, listed)
+
+
+def _write_recurrent(network: Network, shortlist: int, folder: Path, precision: str) -> None:
+    graphs = quantize(network, shortlist) if precision == "int8" else Graphs(network)
+    write_onnx(graphs, folder, precision)
+    if precision == "int8":
+        write_litert(graphs, folder)
 
 
 def _write(network: Trainable, folder: Path, write_graphs: GraphWriter, compact: bool) -> dict[str, float]:
     network.spec.save(folder)
     save_weights(network, folder, torch.float16 if compact else torch.float32)
     write_graphs(folder, "int8")
-    written = [EngineOptions("cpu", "onnx", "int8")]
-    if isinstance(network, Backbone):
-        written.insert(0, EngineOptions("cpu", "litert", "int8"))
+    written = [EngineOptions("cpu", "litert", "int8"), EngineOptions("cpu", "onnx", "int8")]
     if not compact:
         write_graphs(folder, "fp32")
         save_torchscript(network, folder / TORCHSCRIPT)

@@ -25,7 +25,7 @@ class ScreenedVocabulary(nn.Module):
     def __init__(self, screen: Screen, layer: nn.Module, whole: nn.Module, leads: Tensor) -> None:
         super().__init__()
         self.layer, self.whole, self.listed = layer, whole, len(screen.shortlist)
-        self.leads = nn.Buffer(leads.unsqueeze(1))
+        self.leads = nn.Buffer(leads.unsqueeze(1).float())
         self.weight, self.bias = nn.Buffer(screen.weight), nn.Buffer(screen.bias)
         self.tokens, self.margins = (
             nn.Buffer(screen.shortlist),
@@ -36,26 +36,30 @@ class ScreenedVocabulary(nn.Module):
         self.places = nn.Buffer(places.scatter(0, screen.shortlist, torch.arange(self.listed)))
 
     def forward(self, features: Tensor, k: int, target_ids: Tensor, fed: Tensor) -> tuple[Tensor, ...]:
+        *screened, doubt = self.screen(features, k, target_ids, fed)
+        rows = (doubt > 0).nonzero()
+        exact = self.whole(_Rows.apply(features, rows), k, _Rows.apply(target_ids, rows))
+        return tuple(_Replace.apply(old, rows, new) for old, new in zip(screened, exact, strict=True))
+
+    def screen(self, features: Tensor, k: int, target_ids: Tensor, fed: Tensor) -> tuple[Tensor, ...]:
+        """The results, and then a number for each row that is positive if it needs the whole vocabulary."""
         logits = self.layer(features)
         log_probs = logits.log_softmax(-1)
         listed, groups = log_probs.split([self.listed, len(self.margins)], -1)
         values, places = listed.topk(k)
-        target_places = self.places[target_ids]
+        target_places, column = self.places[target_ids], features.unsqueeze(3)
 
         # Most of int8's error arises in this last product, so the few results that count are redone in fp32.
-        both = torch.cat([places, target_places], -1)
-        errors = logits.gather(-1, both).unsqueeze(3) - (self.weight[both] @ features.unsqueeze(3))
-        errors = errors.squeeze(3) - self.bias[both]
-        normaliser_error = (values.exp().unsqueeze(2) @ errors[..., :k].unsqueeze(3)).squeeze(3)
-        redone = log_probs.gather(-1, both) - errors + normaliser_error
-        screened = (self.tokens[places], redone[..., :k], redone[..., k:])
-
-        likely = (groups + self.margins).amax(-1, keepdim=True) > values[..., :1]
-        rows = (
-            torch.cat([likely, self.leads[fed], target_places == self.listed], -1).float().amax(-1).nonzero()
+        best, targets = (
+            (self.weight[own] @ column).squeeze(3) + self.bias[own] for own in (places, target_places)
         )
-        exact = self.whole(_Rows.apply(features, rows), k, _Rows.apply(target_ids, rows))
-        return tuple(_Replace.apply(old, rows, new) for old, new in zip(screened, exact, strict=True))
+        normaliser = logits.amax(-1, True) - log_probs.amax(-1, True)
+        errors = (best - normaliser - values).unsqueeze(3)
+        normaliser = normaliser + (values.exp().unsqueeze(2) @ errors).squeeze(3)
+
+        rare = target_places.float() - (self.listed - 1)
+        doubts = [groups + self.margins - values.amax(-1, True), self.leads[fed], rare]
+        return self.tokens[places], best - normaliser, targets - normaliser, torch.cat(doubts, -1).amax(-1)
 
 
 class _Rows(torch.autograd.Function):

@@ -11,13 +11,16 @@ from model_core.errors import PersonaError
 
 MANIFEST = "manifest.json"
 TORCHSCRIPT = "torchscript.pt"
-LITERT = "step.int8.litert"
-"""A backbone's graph. With its int8 data appended, it is a .tflite file."""
 
 
 def onnx_file(graph: str, precision: str) -> str:
     """The graphs that only move state about hold no weights, and serve every precision."""
     return f"{graph}.{precision}.onnx" if graph in ("encode", "step") else f"{graph}.onnx"
+
+
+def litert_file(graph: str) -> str:
+    """A .tflite file, once a backbone's int8 data is appended to it."""
+    return f"{graph}.int8.litert"
 
 
 def weights_file(precision: str) -> str:

@@ -8,14 +8,14 @@ from export.backbone.data import write_data
 from export.parity import Reference
 from model_core.backbone.base import TOKENIZER, BaseModel
 from model_core.backbone.weights import merged_weights, read_trained
-from model_core.bundle import LITERT, onnx_file, weights_file, write_manifest
+from model_core.bundle import litert_file, onnx_file, weights_file, write_manifest
 from model_core.checkpoint import MODEL, WEIGHTS, ModelSpec
 from model_core.options import EngineOptions
 from model_core.runtime.loading import open_runtime
 from model_core.storage import staged_folder
 
-SHIPPED = (MODEL, WEIGHTS, LITERT, onnx_file("step", "int8"))
-"""A compact bundle's files without the base model's weights. LITERT holds only each row's int8 scale."""
+SHIPPED = (MODEL, WEIGHTS, litert_file("step"), onnx_file("step", "int8"))
+"""A compact bundle's files without the base model's weights. LiteRT's graph holds each row's int8 scale."""
 REFERENCE = "reference.json"
 
 

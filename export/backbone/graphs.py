@@ -4,7 +4,7 @@ from pathlib import Path
 
 from export.backbone.data import write_data
 from export.backbone.onnx_graph import onnx_graph
-from model_core.bundle import LITERT, onnx_file, weights_file
+from model_core.bundle import litert_file, onnx_file, weights_file
 from model_core.network.backbone import Backbone
 
 
@@ -16,4 +16,4 @@ def write_graphs(network: Backbone, folder: Path, precision: str) -> None:
     if precision == "int8":
         from export.backbone.litert_graph import litert_graph  # the CUDA checks run without LiteRT
 
-        (folder / LITERT).write_bytes(litert_graph(shape, vocabulary, places, data))
+        (folder / litert_file("step")).write_bytes(litert_graph(shape, vocabulary, places, data))

@@ -1,6 +1,5 @@
 """A backbone's int8 graph for LiteRT. model_core.backbone.litert_backend runs it, and finishes its work."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,17 +9,11 @@ from torch import Tensor, nn
 
 from export.backbone.data import Places, place_of
 from export.backbone.int8 import Int8Layer, int8_llama
+from export.litert.calls import chances_and_peaks, int8_linear
 from export.litert.lowering import lower
-from model_core.backbone.litert_backend import BLOCK
 from model_core.backbone.shape import LlamaShape
 from model_core.network.llama import Llama
 from model_core.torch_runtime.backbone import cached_states
-
-
-@torch.overrides.wrap_torch_function(lambda *tensors: tensors)
-def int8_linear(inputs: Tensor, integers: Tensor, scales: Tensor) -> Tensor:
-    """One call, which becomes one operator. Lowering needs only a tensor of the right shape."""
-    return inputs.new_zeros(len(inputs), len(integers))
 
 
 class Int8Linear(Int8Layer):
@@ -45,9 +38,7 @@ class StepGraph(nn.Module):
             return torch.cat([caches[number], new], 2)
 
         states = cached_states(self.llama, tokens.reshape(-1), rotation, bias, tokens.shape, write)
-        chances = self.llama.logits(states.index_select(0, scored)).softmax(-1)
-        block = math.gcd(BLOCK, chances.shape[1])
-        return chances, chances.reshape(-1, chances.shape[1] // block, block).amax(2), torch.cat(written, 0)
+        return *chances_and_peaks(self.llama.logits(states.index_select(0, scored))), torch.cat(written, 0)
 
 
 def litert_graph(shape: LlamaShape, vocabulary: int, places: Places, data: Path) -> bytes:

@@ -38,9 +38,13 @@ class Graph:
         """A list of whole numbers, or one real number."""
         array = np.array(values, np.int32 if isinstance(values, Sequence) else np.float32)
         if (key := array.dtype.char.encode() + array.tobytes()) not in self._constants:
-            self._constants[key] = self.tensor(array.shape, array.dtype.name)
-            self._buffer(self._constants[key]).data = np.frombuffer(array.tobytes(), np.uint8)
+            self._constants[key] = self.weight(array)
         return self._constants[key]
+
+    def weight(self, array: np.ndarray) -> int:
+        tensor = self.tensor(array.shape, array.dtype.name)
+        self._buffer(tensor).data = np.frombuffer(array.tobytes(), np.uint8)
+        return tensor
 
     def stored(self, shape: Sequence[int], kind: str, offset: int, length: int) -> int:
         """A tensor that lies in the data that follows the graph."""
@@ -48,6 +52,12 @@ class Graph:
         buffer.size = length
         self._stored.append((buffer, offset))
         return tensor
+
+    def second_output(self, kind: str) -> int:
+        """Of the last operator, in the shape of its first."""
+        outputs = self._operators[-1].outputs
+        outputs.append(self.tensor(self.shape(outputs[0]), kind))
+        return len(self._tensors) - 1
 
     def scale(self, tensor: int, scales: np.ndarray) -> None:
         """Each row of an int8 tensor stands for that row times its scale."""
@@ -90,7 +100,9 @@ class Graph:
         model.operatorCodes = [schema.OperatorCodeT() for _ in self._codes]
         for entry, code in zip(model.operatorCodes, self._codes, strict=True):
             entry.builtinCode, entry.deprecatedBuiltinCode = code, min(code, 127)
-        return self._pack(model, len(self._pack(model, ALIGNMENT)))
+            entry.version = 2 if code == schema.BuiltinOperator.BROADCAST_TO else 1  # it has no first
+        packed = self._pack(model, ALIGNMENT)
+        return self._pack(model, len(packed)) if self._stored else packed
 
     def _pack(self, model: Any, data_start: int) -> bytes:
         for buffer, offset in self._stored:

@@ -1,6 +1,6 @@
 """Runs a module twice, on inputs of different sizes, and writes each torch call as LiteRT operators.
 
-A size that differs between the runs is variable. Only the calls that a backbone makes have rules.
+A size that differs between the runs is variable. Only the calls that our steps make have rules.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,9 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 from export.litert.flatbuffer import Graph
 
-BINARY = ("add", "mul", "div")
+UNARY = {"sqrt": "SQRT", "exp": "EXP", "tanh": "TANH", "sigmoid": "LOGISTIC", "float": "CAST"}
+BINARY = ("add", "sub", "mul", "div")
 REDUCTIONS = {"sum": "SUM", "mean": "MEAN", "amax": "REDUCE_MAX"}
-RESHAPES = ("reshape", "view", "view_as", "unsqueeze")
+RESHAPES = ("reshape", "view", "view_as", "squeeze", "flatten")
 
 
 class Call(NamedTuple):
@@ -40,17 +41,19 @@ class Recorder(TorchFunctionMode):
 
 
 def lower(
-    module: nn.Module, examples: Sequence[Sequence[Tensor]], places: Mapping[str, tuple[int, int]]
+    module: nn.Module, examples: Sequence[Sequence[Tensor]], places: Mapping[str, tuple[int, int]] = {}
 ) -> bytes:
-    """`places` has each weight's offset and length in the data that will follow the graph."""
+    """The graph holds its weights, except those with `places`: an offset and a length in data after it."""
     runs = []
     for inputs in examples:
         with torch.no_grad(), Recorder() as recorder:
             runs.append((module(*inputs), recorder.calls))
     (outputs, calls), (_, others) = runs
     lowering = Lowering(*examples)
-    for name, weight in module.state_dict(keep_vars=True).items():
-        lowering.numbers[id(weight)] = lowering.graph.stored(weight.shape, _kind(weight), *places[name])
+    weights = module.state_dict(keep_vars=True)
+    for name, place in places.items():
+        weight = weights[name]
+        lowering.numbers[id(weight)] = lowering.graph.stored(weight.shape, _kind(weight), *place)
     for call, other in zip(calls, others, strict=True):
         lowering.write(call, other.results[0].shape)
     return lowering.graph.serialise(
@@ -59,7 +62,7 @@ def lower(
 
 
 def _kind(tensor: Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
+    return str(tensor.dtype).removeprefix("torch.").replace("int64", "int32")
 
 
 class Lowering:
@@ -77,10 +80,16 @@ class Lowering:
 
     def write(self, call: Call, other_shape: Sequence[int]) -> None:
         written = self._split(call) if call.name == "split" else [self._operate(call, other_shape)]
+        if call.name == "topk":
+            written.append(self.graph.second_output("int32"))
         self.numbers.update(zip(map(id, call.results), written, strict=True))
 
     def _number(self, value: Tensor | float) -> int:
-        return self.numbers[id(value)] if isinstance(value, Tensor) else self.graph.constant(value)
+        if not isinstance(value, Tensor):
+            return self.graph.constant(value)
+        if id(value) not in self.numbers:
+            self.numbers[id(value)] = self.graph.weight(value.detach().numpy().astype(_kind(value)))
+        return self.numbers[id(value)]
 
     def _operate(self, call: Call, other_shape: Sequence[int]) -> int:
         add, shape, (first, *rest) = self.graph.add, call.results[0].shape, call.arguments
@@ -89,14 +98,20 @@ class Lowering:
             return add("CONCATENATION", parts, shape, "Concatenation", axis=rest[0] % len(shape))
         given, sizes = self._number(first), tuple(zip(shape, other_shape, strict=True))
         match call.name, rest:
-            case "sqrt", []:
-                return add("SQRT", [given], shape)
+            case name, [] if name in UNARY:
+                return add(UNARY[name], [given], shape)
+            case "__rsub__", [number]:
+                return add("SUB", [self._number(number), given], shape, "Sub")
             case name, [second] if name in BINARY:
                 return add(name.upper(), [given, self._number(second)], shape, name.title())
-            case name, [axis] if name in REDUCTIONS:
+            case name, [axis, *_] if name in REDUCTIONS:
                 return self._reduce(REDUCTIONS[name], given, axis, len(shape) == first.ndim)
             case name, _ if name in RESHAPES:
                 return add("RESHAPE", [given, self._shape(sizes)], shape, kind=_kind(first))
+            case "unsqueeze", [axis]:
+                return add("EXPAND_DIMS", [given, self.graph.constant([axis])], shape, kind=_kind(first))
+            case "expand", _:
+                return add("BROADCAST_TO", [given, self._read_shape(sizes)], shape)
             case "pow", [2]:
                 return add("MUL", [given, given], shape, "Mul")
             case "silu", []:
@@ -105,25 +120,44 @@ class Lowering:
                 return add("SOFTMAX", [given], shape, "Softmax", beta=1.0)
             case "softmax", [-1]:
                 return self._softmax(given, sizes[-1])
-            case "float", []:
-                return add("CAST", [given], shape)
-            case "index_select", [0, rows]:
+            case "log_softmax", [-1]:
+                return self._log_softmax(given)
+            case "topk", [_]:
+                return add("TOPK_V2", [given, self._size(sizes[-1])], shape)
+            case "embedding", [table, *_]:
+                return add("GATHER", [self._number(table), given], shape, "Gather")
+            case ("index_select", [0, rows]) | ("__getitem__", [Tensor() as rows]):
                 return add("GATHER", [given, self._number(rows)], shape, "Gather", _kind(first))
             case "transpose", [one, two] if one == len(shape) - 2:
                 self._flipped[id(call.results[0])] = given
                 return -1
             case "transpose", [one, two]:
-                order = [{one: two, two: one}.get(axis, axis) for axis in range(len(shape))]
-                return add("TRANSPOSE", [given, self.graph.constant(order)], shape)
+                return self._transpose(given, one, two)
+            case "matmul", [second] if shape[-1] == other_shape[-1] == 1:  # a product would pad it to 32
+                row = self._transpose(self._number(second), len(shape) - 2, len(shape) - 1)
+                return self._reduce("SUM", add("MUL", [given, row], first.shape, "Mul"), -1, True)
             case "matmul", [second]:
                 parts = [given, self._flipped.get(id(second), self._number(second))]
                 return add("BATCH_MATMUL", parts, shape, "BatchMatMul", adjY=id(second) in self._flipped)
-            case "linear" | "int8_linear", [weight, *scales]:
-                if scales:
-                    self.graph.scale(self._number(weight), scales[0].numpy())
-                parts = [given, self._number(weight), -1]
-                return add("FULLY_CONNECTED", parts, shape, "FullyConnected", asymmetricQuantizeInputs=True)
+            case "int8_linear", [weight, scales, *bias]:
+                self.graph.scale(self._number(weight), scales.numpy())
+                return self._linear(given, shape, weight, *bias)
+            case "linear", _:
+                return self._linear(given, shape, *rest)
         raise NotImplementedError(f"LiteRT has no rule for {call.name}.")
+
+    def _transpose(self, given: int, one: int, two: int) -> int:
+        shape = self.graph.shape(given)
+        order = [{one: two, two: one}.get(axis, axis) for axis in range(len(shape))]
+        return self.graph.add(
+            "TRANSPOSE", [given, self.graph.constant(order)], [shape[axis] for axis in order]
+        )
+
+    def _linear(self, given: int, shape: Sequence[int], weight: Tensor, bias: Tensor | None = None) -> int:
+        parts = [given, self._number(weight), -1 if bias is None else self._number(bias)]
+        return self.graph.add(
+            "FULLY_CONNECTED", parts, shape, "FullyConnected", asymmetricQuantizeInputs=True, keepNumDims=True
+        )
 
     def _reduce(self, name: str, given: int, axis: int, keep: bool) -> int:
         shape = self.graph.shape(given)
@@ -131,11 +165,20 @@ class Lowering:
         shape[axis : axis + 1] = [1] * keep
         return self.graph.add(name, [given, self.graph.constant([axis])], shape, "Reducer", keepDims=keep)
 
+    def _shifted(self, given: int) -> int:
+        peak = self._reduce("REDUCE_MAX", given, -1, True)
+        return self.graph.add("SUB", [given, peak], self.graph.shape(given), "Sub")
+
+    def _log_softmax(self, given: int) -> int:
+        """LiteRT's own is not vectorised."""
+        add, shape, shifted = self.graph.add, self.graph.shape(given), self._shifted(given)
+        sums = self._reduce("SUM", add("EXP", [shifted], shape), -1, True)
+        return add("SUB", [shifted, add("LOG", [sums], self.graph.shape(sums))], shape, "Sub")
+
     def _softmax(self, given: int, size: tuple[int, int]) -> int:
         """The sum is a matrix product, which adds in order. LiteRT's own sum would change with padding."""
         add, shape = self.graph.add, self.graph.shape(given)
-        shifted = add("SUB", [given, self._reduce("REDUCE_MAX", given, -1, True)], shape, "Sub")
-        weights, column = add("EXP", [shifted], shape), self._read_shape((size, (1, 1)))
+        weights, column = add("EXP", [self._shifted(given)], shape), self._read_shape((size, (1, 1)))
         if column not in self._ones:
             self._ones[column] = add("FILL", [column, self.graph.constant(1.0)], [size[0], 1])
         sums = add("BATCH_MATMUL", [weights, self._ones[column]], [*shape[:-1], 1], "BatchMatMul")

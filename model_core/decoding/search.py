@@ -1,8 +1,10 @@
 """The one search, batched over requests, behind serving, evaluation and calibration."""
 
 import zlib
-from collections import defaultdict, deque
+from collections import ChainMap, defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar, cast
 
@@ -17,6 +19,8 @@ from model_core.decoding.strategies import Strategy, Task
 from model_core.runtime.runtime import Runtime, State
 
 T = TypeVar("T", bound=Task)
+LEAST_SHARE = 4
+"""The fewest tasks that are worth a thread."""
 IDLE_PREFILL = 3
 """How many times more is read at once when no reply is under way, which it would hold up."""
 
@@ -79,15 +83,37 @@ class Searcher:
         return list(distinct.values())
 
     def search(self, tasks: Sequence[Task]) -> list[list[Hypothesis]]:
-        """Each task's replies, best first. Posts of like length run together, to waste little on padding."""
-        waiting = deque(sorted(dict.fromkeys(tasks), key=lambda task: len(task.source)))
+        """Each task's replies, best first. Posts of like length run together, to waste little on padding.
+
+        Many tasks are shared among the runtime's replicas: one computes while another searches.
+        """
+        ordered = sorted(dict.fromkeys(tasks), key=lambda task: len(task.source))
+        searchers = self._replicas[: len(ordered) // LEAST_SHARE] if len(ordered) >= 2 * LEAST_SHARE else []
+        if not searchers:
+            found = self._search(deque(ordered))
+            return [found[task] for task in tasks]
+        shares = [deque(ordered[first :: len(searchers)]) for first in range(len(searchers))]
+        with ThreadPoolExecutor(len(shares) - 1) as pool:
+            others = pool.map(Searcher._search, searchers[1:], shares[1:])
+            try:
+                found = dict(ChainMap(searchers[0]._search(shares[0]), *others))
+            finally:
+                for share in shares:  # so that an interrupt need not wait for them
+                    share.clear()
+        return [found[task] for task in tasks]
+
+    @cached_property
+    def _replicas(self) -> list["Searcher"]:
+        return [Searcher(replica, self._block_list) for replica in self.runtime.replicas()]
+
+    def _search(self, waiting: deque[Task]) -> dict[Task, list[Hypothesis]]:
         search = Search[Task](self)
         found: dict[Task, list[Hypothesis]] = {}
         while waiting or search:
             if waiting and len(search) <= self.runtime.max_batch // 2:
                 search.add([waiting.popleft() for _ in search.fitting(waiting)])
             found.update(search.step())
-        return [found[task] for task in tasks]
+        return found
 
 
 class Search(Generic[T]):

@@ -39,4 +39,4 @@ class Cell(nn.Module):
         return torch.tanh(seed) if self.kind == "gru" else torch.cat([torch.tanh(seed), seed], -1)
 
     def output(self, state: Tensor) -> Tensor:
-        return state if self.kind == "gru" else state[..., : self.size]
+        return state if self.kind == "gru" else state.split([self.size] * 2, -1)[0]

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from model_core.backbone.runtime import BackboneRuntime
+from model_core.bundle import litert_file
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.options import EngineOptions, usable_cores
@@ -49,18 +50,16 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
         raise PersonaError(
             "CUDA did not load: there is no NVIDIA driver or no visible GPU. Use --device cpu."
         )
-    runtime = _fastest(device, spec, options.precision) if options.runtime == "auto" else options.runtime
-    if runtime == "litert" and not (spec.base and device == "cpu"):
-        raise PersonaError("litert runs only character models, on the CPU. Use --runtime auto.")
+    runtime = _fastest(device, folder, options.precision) if options.runtime == "auto" else options.runtime
+    if runtime == "litert" and device != "cpu":
+        raise PersonaError("litert runs only on the CPU. Use --runtime auto.")
     offered = PRECISIONS[runtime, device]
     precision = offered[0] if options.precision == "auto" else options.precision
     if precision not in offered:
         raise PersonaError(f"{runtime} on {device} has no {precision}. Use {' or '.join(offered)}.")
     threads = options.threads or usable_cores()
     if runtime == "litert":
-        from model_core.backbone.litert_backend import LiteRtBackend
-
-        return BackboneRuntime(LiteRtBackend(folder, len(spec.tokenizer), threads), spec)
+        return _open_litert(folder, spec, threads)
     if runtime == "onnx":
         return _tried(_open_onnx(folder, spec, device, precision, threads))
     if find_spec("torch") is None or (device == "cuda" and not _torch_has_cuda()):
@@ -72,10 +71,19 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
     return _tried(open_torchscript(folder, spec, device, precision, threads))
 
 
-def _fastest(device: str, spec: ModelSpec, precision: str) -> str:
+def _fastest(device: str, folder: Path, precision: str) -> str:
     if device == "cuda":
         return "torchscript" if _torch_has_cuda() else "onnx"
-    return "litert" if spec.base and precision in ("auto", "int8") else "onnx"
+    return "litert" if (folder / litert_file("step")).exists() and precision in ("auto", "int8") else "onnx"
+
+
+def _open_litert(folder: Path, spec: ModelSpec, threads: int) -> Runtime:
+    from model_core.backbone import litert_backend as backbone
+    from model_core.runtime.litert_backend import LiteRtBackend
+
+    if spec.base:
+        return BackboneRuntime(backbone.LiteRtBackend(folder, threads), spec)
+    return RecurrentRuntime(LiteRtBackend(folder, threads), spec)
 
 
 def _open_onnx(folder: Path, spec: ModelSpec, device: str, precision: str, threads: int) -> Runtime:

@@ -5,54 +5,50 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from model_core.bundle import onnx_file, require_files
 from model_core.runtime.runtime import Ints
 from model_core.runtime.sessions import open_session, session_options
-from model_core.runtime.signatures import GRAPHS
+from model_core.runtime.signatures import GRAPHS, Backend
 
 SMALL_GRAPH = 4 << 20  # bytes
-SMALL_GRAPH_THREADS = 4
-MANY_ROWS = 32
 
 
-class OnnxBackend:
+class OnnxGraph:
+    def __init__(self, path: Path, graph: str, threads: int, device: str = "cpu") -> None:
+        self.session = open_session(path, session_options(threads, spins=graph == "step"), device)
+        self.outputs = list(GRAPHS[graph].outputs)
+        # Export drops an input that a model has no use for.
+        self.places = {used.name: GRAPHS[graph].inputs.index(used.name) for used in self.session.get_inputs()}
+
+    def run(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        feeds = {name: inputs[place] for name, place in self.places.items()}
+        outputs: Sequence[Any] = self.session.run(self.outputs, feeds)
+        return outputs
+
+
+class OnnxBackend(Backend):
     """Keeps the state in NumPy arrays, which ONNX Runtime reads in place."""
 
     name = "onnx"
+    length_step = 4
+    """ONNX Runtime adds attention's terms this many at a time. Whole groups of padding then change no sum."""
 
     def __init__(self, folder: Path, precision: str, threads: int, device: str = "cpu") -> None:
         self.device, self.precision = device, precision
-        paths = dict(
-            zip(GRAPHS, require_files(folder, [onnx_file(graph, precision) for graph in GRAPHS]), strict=True)
-        )
-        large = {graph: path.stat().st_size > SMALL_GRAPH for graph, path in paths.items()}
-        self._sessions = {
-            graph: self._open(paths[graph], graph, threads if large[graph] else 1) for graph in GRAPHS
+        paths = require_files(folder, [onnx_file(graph, precision) for graph in GRAPHS])
+        # Threads slow a small model's graphs down. Its batches are shared among replicas instead.
+        small = device == "cpu" and all(path.stat().st_size <= SMALL_GRAPH for path in paths)
+        self._graphs = {
+            graph: OnnxGraph(path, graph, threads if path.stat().st_size > SMALL_GRAPH else 1, device)
+            for graph, path in zip(GRAPHS, paths, strict=True)
         }
-        # Threads slow a small model's step down, unless it has many rows.
-        self._wide_step = self._sessions["step"]
-        if threads > 1 and device == "cpu" and not large["step"]:
-            self._wide_step = self._open(paths["step"], "step", min(threads, SMALL_GRAPH_THREADS))
-        self._outputs = {graph: list(signature.outputs) for graph, signature in GRAPHS.items()}
-        # Export drops an input that a model has no use for.
-        self._inputs = {
-            graph: [(used.name, GRAPHS[graph].inputs.index(used.name)) for used in session.get_inputs()]
-            for graph, session in self._sessions.items()
-        }
-
-    def _open(self, path: Path, graph: str, threads: int) -> onnxruntime.InferenceSession:
-        return open_session(path, session_options(threads, spins=graph == "step"), self.device)
+        self.most_replicas = threads if small else 1
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         if graph == "step" and len(inputs[0]) == 1 < inputs[0].size:
             return self._step_beams_apart(*inputs)
-        feeds = {name: inputs[place] for name, place in self._inputs[graph]}
-        wide = graph == "step" and inputs[0].size >= MANY_ROWS
-        session = self._wide_step if wide else self._sessions[graph]
-        outputs: Sequence[Any] = session.run(self._outputs[graph], feeds)
-        return outputs
+        return self._graphs[graph].run(inputs)
 
     def _step_beams_apart(
         self, tokens: Ints, parents: Ints, top_k: Ints, targets: Ints, *state: Any
@@ -68,15 +64,15 @@ class BoundOnnxBackend(OnnxBackend):
     """Keeps the state on the device, through IOBinding."""
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
-        session, kept = self._sessions[graph], len(GRAPHS[graph].kept)
-        binding = session.io_binding()
-        for name, place in self._inputs[graph]:
+        own, kept = self._graphs[graph], len(GRAPHS[graph].kept)
+        binding = own.session.io_binding()
+        for name, place in own.places.items():
             if isinstance(inputs[place], np.ndarray):
                 binding.bind_cpu_input(name, inputs[place])
             else:
                 binding.bind_ortvalue_input(name, inputs[place])
-        for place, name in enumerate(self._outputs[graph]):
+        for place, name in enumerate(own.outputs):
             binding.bind_output(name, self.device if place < kept else "cpu")
-        session.run_with_iobinding(binding)
+        own.session.run_with_iobinding(binding)
         outputs = binding.get_outputs()
         return [*outputs[:kept], *(output.numpy().copy() for output in outputs[kept:])]

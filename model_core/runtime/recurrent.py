@@ -10,8 +10,8 @@ from model_core.checkpoint import ModelSpec
 from model_core.runtime.runtime import Floats, Ints, Rows, Runtime, Step, pad
 from model_core.runtime.signatures import Backend
 
-LENGTH_STEP = 4
-"""ONNX Runtime adds attention's terms this many at a time. Whole groups of padding then change no sum."""
+MOST_REPLICAS = 4
+"""Search holds the GIL for a quarter of the time, or more."""
 
 
 class RecurrentState(NamedTuple):
@@ -26,7 +26,11 @@ class RecurrentState(NamedTuple):
 class RecurrentRuntime(Runtime):
     def __init__(self, backend: Backend, spec: ModelSpec) -> None:
         super().__init__(backend, spec)
-        self._run = backend.run
+        self._backend, self._run = backend, backend.run
+
+    def replicas(self) -> Sequence[Runtime]:
+        count = min(self._backend.most_replicas, MOST_REPLICAS)
+        return [RecurrentRuntime(self._backend.replica(count), self.spec) for _ in range(count) if count > 1]
 
     def encode(self, sources: Rows, personas: Rows, noise: Floats | None = None) -> RecurrentState:
         count = len(sources)
@@ -36,7 +40,7 @@ class RecurrentRuntime(Runtime):
         *context, hidden = self._run("encode", inputs)
         rows, lengths = np.arange(count), np.array([len(source) for source in sources])
         state = RecurrentState(context, hidden, count, rows[:, None], lengths)
-        padded = lengths + -lengths % LENGTH_STEP
+        padded = lengths + -lengths % self._backend.length_step
         if padded.max() > lengths.max():
             context = list(self._context(state, rows, int(padded.max())))
         return state._replace(context=context, lengths=padded)

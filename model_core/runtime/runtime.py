@@ -44,6 +44,10 @@ class Runtime(ABC):
         self.vocabulary = len(spec.tokenizer)
         self.max_batch = 512 if backend.device == "cuda" else 64
 
+    def replicas(self) -> Sequence["Runtime"]:
+        """None, or several runtimes that share out this one's threads, where that is quicker."""
+        return ()
+
     def places(self, prompt_tokens: int, reply_tokens: int) -> int:
         """The tokens that the state holds for a request. Only requests with equal places share a state."""
         return 0

@@ -43,5 +43,13 @@ GRAPHS = {
 
 
 class Backend(Setup, Protocol):
+    length_step: int
+    """Sources are padded to a multiple of this."""
+    most_replicas: int = 1
+
+    def replica(self, count: int) -> "Backend":
+        """One of `count` that share out this one's threads."""
+        return self
+
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         """Inputs are NumPy arrays, or outputs that this backend kept."""

@@ -11,14 +11,16 @@ from model_core.network.network import Network
 from model_core.network.trainable import Trainable
 from model_core.runtime.recurrent import RecurrentRuntime
 from model_core.runtime.runtime import Runtime
-from model_core.runtime.signatures import GRAPHS
+from model_core.runtime.signatures import GRAPHS, Backend
 from model_core.torch_runtime import backbone
 from model_core.torch_runtime.capture import CapturedStep
 from model_core.torch_runtime.devices import inference, on_device, place
 from model_core.torch_runtime.graphs import Graphs
 
 
-class TorchBackend:
+class TorchBackend(Backend):
+    length_step = 1
+
     def __init__(
         self, name: str, graphs: nn.Module, device: str, precision: str, capture: bool = False
     ) -> None:

@@ -43,17 +43,25 @@ class Graphs(nn.Module):
     def step(
         self, tokens: Tensor, parents: Tensor, top_k: Tensor, target_ids: Tensor, *state: Tensor
     ) -> tuple[Tensor, ...]:
-        network, (*context, hidden) = self.network, state
-        word = network.decoder.word_input(network.embedding(tokens))
-        stepped = network.decoder(word, F.embedding(parents, hidden), Context(*context))
-        features, gate = network.readout(stepped.output, stepped.persona)
-        parts = [part for part in (stepped.weights, gate) if part is not None]
+        *context, hidden = state
+        hidden, features, parts = self.advance(tokens, F.embedding(parents, hidden), *context)
         explanation = torch.cat(parts, -1) if parts else features[..., :0]
         return (
-            stepped.state.flatten(0, 1),
+            hidden.flatten(0, 1),
             *self.head(features, top_k.shape[0], target_ids, tokens),
             explanation.float(),
         )
+
+    def advance(
+        self, tokens: Tensor, hidden: Tensor, *context: Tensor
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Each beam's next hidden row, the features that score its next token, and what explains that."""
+        network = self.network
+        stepped = network.decoder(
+            network.decoder.word_input(network.embedding(tokens)), hidden, Context(*context)
+        )
+        features, gate = network.readout(stepped.output, stepped.persona)
+        return stepped.state, features, [part for part in (stepped.weights, gate) if part is not None]
 
     def select(self, rows: Tensor, places: Tensor, beyond: Tensor, *context: Tensor) -> tuple[Tensor, ...]:
         memory, keys, padding, vectors = context
