@@ -34,28 +34,35 @@ def _ask(pipe, count, repeats):
 
 
 def race(systems, rounds, batch):
-    """For each (function that starts a system, *arguments): ms for one request, and replies a second."""
+    """For each (function that starts a system, *arguments): ms for one request, and replies a second.
+
+    A system that crashes keeps the times that it gave before.
+    """
     context, pipes = multiprocessing.get_context("spawn"), {}
+    alone, batched = ({label: [] for label in systems} for _ in range(2))
+
+    def turn(label, singles, batches):
+        try:
+            alone[label] += _ask(pipes[label], 1, singles)
+            batched[label] += _ask(pipes[label], batch, batches)
+        except (EOFError, OSError):
+            print(f"{label} failed after {len(batched[label])} batches", flush=True)
+            del pipes[label]
+
     for label, (start, *arguments) in systems.items():
-        pipe, other = context.Pipe()
+        pipes[label], other = context.Pipe()
         context.Process(target=_serve, args=(other, start, arguments), daemon=True).start()
         other.close()
-        try:
-            _ask(pipe, 1, 0)
-            _ask(pipe, batch, 0)
-            pipes[label] = pipe
-        except (EOFError, OSError):
-            print(f"{label} failed, and is left out", flush=True)
-    alone, batched = ({label: [] for label in pipes} for _ in range(2))
+        turn(label, 0, 0)
     for _ in range(rounds):
-        for label, pipe in pipes.items():
-            alone[label] += _ask(pipe, 1, 6)
-            batched[label] += _ask(pipe, batch, 1)
+        for label in list(pipes):
+            turn(label, 6, 2)
     for process in context.active_children():
         process.kill()
     return {
-        label: (1000 * statistics.median(alone[label]), batch / statistics.median(batched[label]))
-        for label in pipes
+        label: (1000 * statistics.median(alone[label]), batch / statistics.median(times))
+        for label, times in batched.items()
+        if times
     }
 
 

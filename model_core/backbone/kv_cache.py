@@ -21,7 +21,6 @@ Mask = NDArray[np.bool_]
 
 HEADROOM = 24
 """Places to spare in a new row. A step reads the whole row, but a row that grows is copied."""
-MOST_UNUSED = 192
 LARGEST_SPARE = 1 << 25  # values
 
 
@@ -81,13 +80,16 @@ class Memory:
         self._shape, self._zeros, self._length_step = shape, zeros, length_step
         self._spare: dict[int, Any] = {}
 
+    def padded(self, length: int) -> int:
+        return length + HEADROOM + -(length + HEADROOM) % self._length_step
+
     def take(self, owner: object, rows: int, length: int) -> tuple[Any, Callable[[], object]]:
         """Also returns a function that gives it back, as the owner's end does.
 
         What the data holds at first is masked out, like padding.
         """
-        shape, length = self._shape, length + HEADROOM + -(length + HEADROOM) % self._length_step
-        sizes = (2 * shape.layers, round_up(rows), shape.kv_heads, length, shape.head_size)
+        shape = self._shape
+        sizes = (2 * shape.layers, round_up(rows), shape.kv_heads, self.padded(length), shape.head_size)
         size = math.prod(sizes)
         if (rounded := round_up(size)) > LARGEST_SPARE:
             return self._zeros(sizes), lambda: None
@@ -110,7 +112,8 @@ class KvCache:
     def reserve(self, rows: int, length: int) -> None:
         """Make room, or give back room that is far more than needed."""
         _, own_rows, _, own_length, _ = self.data.shape
-        if not (rows <= own_rows < 4 * rows and length <= own_length < length + MOST_UNUSED):
+        longest = self._memory.padded(length) + HEADROOM
+        if not (rows <= own_rows < 4 * rows and length <= own_length <= longest):
             self._move(rows, length)
 
     def grow(self, length: int) -> None:

@@ -14,7 +14,7 @@ from model_core.runtime.runtime import Floats, Ints, Rows, Runtime, Setup, Step,
 CACHE_BYTES = {"cpu": 768 << 20, "cuda": 8 << 30}
 """The keys and values that one search may hold."""
 MAX_BATCH = {"cpu": 32, "cuda": 256}
-PREFILL = {"cpu": 128, "cuda": 2048}
+PREFILL = {"cpu": 384, "cuda": 2048}
 LEAST_PLACES = 256
 MOST_PADDING = 8
 """Tokens. Padding a post by more costs more than reading it apart."""
@@ -113,36 +113,47 @@ class BackboneRuntime(Runtime):
         for entry, fed, width in zip(state.entries, tokens[:, 0], used, strict=True):
             if asks_more or fed != bos or width > 1:
                 entry.forget_opening()
-        if any(entry.opening is None for entry in state.entries):
-            feeds = list(map(Entry.branch, state.entries, tokens, parents))
-            state.reserve(count, max(feed.sees.shape[1] for feed in feeds))
-            step = self._step(state, feeds, k, target_ids)
-        else:
-            best, log_probs = np.zeros((count, beams, k), np.int64), np.zeros((count, beams, k), np.float32)
-            step = Step(state, best, log_probs, log_probs[..., :0], log_probs[..., :0])
-        for row, (entry, width) in enumerate(zip(state.entries, used, strict=True)):
-            if entry.opening is None:
-                entry.sees, entry.last_step = feeds[row].sees[:width], feeds[row]
-                entry.position += 1
-            else:
-                step.best[row], step.log_probs[row] = (part[:k] for part in entry.opening)
-                entry.last_step = Feed(tokens[row, :1], np.array([entry.length - 1]), entry.sees)
+        begun = [number for number, entry in enumerate(state.entries) if entry.opening is None]
+        if any(state.entries[number].row >= len(begun) for number in begun):  # no longer neighbours
+            begun = list(range(count))
+        best, log_probs = np.zeros((count, beams, k), np.int64), np.zeros((count, beams, k), np.float32)
+        given = log_probs[..., :0]
+        if entries := [state.entries[number] for number in begun]:
+            for entry in entries:
+                entry.forget_opening()
+            feeds = list(map(Entry.branch, entries, tokens[begun], parents[begun]))
+            lengths = [feed.sees.shape[1] for feed in feeds] + [entry.length for entry in state.entries]
+            state.reserve(count, max(lengths))
+            best[begun], log_probs[begun], scores = self._step(state, entries, feeds, k, target_ids)
+            given = given if target_ids is None else scores
+            for entry, feed, number in zip(entries, feeds, begun, strict=True):
+                entry.position, entry.sees, entry.last_step = (
+                    entry.position + 1,
+                    feed.sees[: used[number]],
+                    feed,
+                )
+        for number, entry in enumerate(state.entries):
+            if entry.opening is not None:
+                best[number], log_probs[number] = (part[:k] for part in entry.opening)
+                entry.last_step = Feed(tokens[number, :1], np.array([entry.length - 1]), entry.sees)
                 entry.opening = None
-        return step
+        return Step(state, best, log_probs, given, log_probs[..., :0])
 
     def widen(self, state: KvCache, row: int, k: int) -> Step:
         entry = state.entries[row]
         assert entry.last_step is not None
         before = state.copy([Entry(entry.row, entry.position - 1, entry.last_step.sees)])
-        return self._step(before, [entry.last_step], k, None)
+        best, log_probs, nothing = self._step(before, before.entries, [entry.last_step], k, None)
+        return Step(before, best, log_probs, nothing, nothing)
 
-    def _step(self, state: KvCache, feeds: Sequence[Feed], k: int, target_ids: Ints | None) -> Step:
+    def _step(
+        self, cache: KvCache, entries: Sequence[Entry], feeds: Sequence[Feed], k: int, target_ids: Ints | None
+    ) -> Sequence[Any]:
         count, beams = len(feeds), len(feeds[0].tokens)
         targets = None if target_ids is None else target_ids.reshape(count * beams, -1)
         offsets, scored = np.zeros(beams, np.int64), np.arange(count * beams)
-        outputs = self._feed(state, state.entries, feeds, offsets, scored, k, targets)
-        best, log_probs, given = (part.reshape(count, beams, part.shape[1]) for part in outputs)
-        return Step(state, best, log_probs, given, log_probs[..., :0])
+        outputs = self._feed(cache, entries, feeds, offsets, scored, k, targets)
+        return [part.reshape(count, beams, part.shape[1]) for part in outputs]
 
     def select(self, state: KvCache, rows: Ints) -> KvCache:
         state.keep(rows.tolist())

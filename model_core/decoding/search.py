@@ -21,8 +21,6 @@ from model_core.runtime.runtime import Runtime, State
 T = TypeVar("T", bound=Task)
 LEAST_SHARE = 4
 """The fewest tasks that are worth a thread."""
-IDLE_PREFILL = 3
-"""How many times more is read at once when no reply is under way, which it would hold up."""
 
 
 class Hypothesis(NamedTuple):
@@ -167,8 +165,7 @@ class Search(Generic[T]):
 
     def _take_readable(self) -> list[Beams]:
         """Prompts that are quickly read pass those that are not. The oldest of those is read in parts."""
-        requests = self._unread
-        budget = self._runtime.max_prefill * (IDLE_PREFILL if len(requests) == len(self) else 1)
+        requests, budget = self._unread, self._runtime.max_prefill
         readable, self._unread = [], []
         for request in requests:
             if (tokens := self._runtime.unread(request.task.source, request.task.persona)) <= budget:

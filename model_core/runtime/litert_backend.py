@@ -33,9 +33,7 @@ class LiteRtBackend(Backend):
     def _start(self, threads: int) -> None:
         step, vocabulary = self._data
         # The search's steps and its anti-LM's take turns, and each keeps its shapes.
-        import os
-
-        self._steps = [Program(step, min(threads, int(os.environ.get("ST", 1)))) for _ in range(2)]
+        self._steps = [Program(step, 1) for _ in range(2)]
         self._vocabulary, self._lock = Program(vocabulary, threads), threading.Lock()
 
     def replica(self, count: int) -> Backend:

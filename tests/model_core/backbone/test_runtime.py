@@ -8,7 +8,7 @@ from model_core.backbone import prefixes
 from model_core.backbone.runtime import BackboneRuntime
 from model_core.bundle import TORCHSCRIPT
 from model_core.decoding.blocklist import BlockList
-from model_core.decoding.search import IDLE_PREFILL, Search, Searcher
+from model_core.decoding.search import Search, Searcher
 from model_core.engine import Engine
 from model_core.network.weights import load_network
 from model_core.options import EngineOptions
@@ -199,13 +199,11 @@ def test_long_prompts_are_read_in_parts_while_a_short_request_passes_them(charac
     counts, search = fed_tokens(engine, monkeypatch), Search(engine.searcher)
     long = [engine.prepare(Request(post=f"{number} " + "soup " * 700, max_length=2)) for number in range(4)]
     search.add([*long, short := engine.prepare(Request(post="Hi", min_length=3, max_length=3))])
-    order, under_way = [], False
+    order = []
     while search:
         counts.clear()
-        budget = engine.searcher.runtime.max_prefill * (1 if under_way else IDLE_PREFILL)
         order += [job for job, _ in search.step()]
-        assert sum(counts) <= budget + prefixes.CHUNK
-        under_way = short not in order
+        assert sum(counts) <= engine.searcher.runtime.max_prefill + prefixes.CHUNK
     assert order == [short, *long]
 
 
