@@ -48,7 +48,8 @@ def median_seconds(responder, requests, size, budget):
 def cell(bundle, tokens, fields, options):
     """`history` is a number of turns, and `description` a number of tokens. Each request gets new ones."""
     spec = ModelSpec.load(bundle)
-    if (options and not (bundle / TORCHSCRIPT).exists()) or ("description" in fields and not spec.base):
+    takes = {"history": spec.architecture.history, "description": spec.base}
+    if (options and not (bundle / TORCHSCRIPT).exists()) or not all(takes.get(name, True) for name in fields):
         return ""
     responder, posts = Responder(bundle, device="cpu", **options), random_posts(spec.tokenizer, tokens)
     makers = {

@@ -11,6 +11,8 @@ from model_core.errors import PersonaError
 
 MANIFEST = "manifest.json"
 TORCHSCRIPT = "torchscript.pt"
+SMALL_GRAPH = 4 << 20
+"""Bytes. Up to this size, a graph gains nothing from threads or from LiteRT."""
 
 
 def onnx_file(graph: str, precision: str) -> str:

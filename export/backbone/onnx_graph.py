@@ -9,7 +9,7 @@ from torch import Tensor
 from export.backbone.data import LIMIT, Places, place_of
 from export.backbone.int8 import Int8Layer, int8_llama
 from export.onnx_graphs import convert
-from model_core.backbone.runtime import OUTPUTS, Inputs
+from model_core.backbone.feeding import OUTPUTS, Inputs
 from model_core.backbone.shape import LlamaShape
 from model_core.bundle import weights_file
 from model_core.network.llama import Llama

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from model_core.backbone.runtime import Inputs
+from model_core.backbone.feeding import Inputs
 from model_core.bundle import litert_file, require_files, weights_file
 from model_core.runtime.likeliest import likeliest
 from model_core.runtime.litert import Program, aligned_zeros

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from model_core.backbone.runtime import OUTPUTS, Inputs
+from model_core.backbone.feeding import OUTPUTS, Inputs
 from model_core.bundle import onnx_file, require_files, weights_file
 from model_core.runtime.sessions import open_session, session_options
 

@@ -15,7 +15,7 @@ KEPT = 2048
 
 
 class Chunk(NamedTuple):
-    """A stretch of a prompt that is always computed by itself, so its result is the same, cached or not."""
+    """A stretch of a prompt, whose keys and values are kept as one."""
 
     prefix: tuple[int, ...]  # the prompt, up to the chunk's end
     start: int

@@ -54,7 +54,8 @@ class BeamBatch:
         queues = self._strategy.queues(
             log_probs, totals, [(request.task, request.steps) for request in requests]
         )
-        flat = (part.reshape(count, -1).tolist() for part in (best, log_probs, totals))
+        # Most candidates are never looked at, and a memoryview makes a number of only those that are.
+        flat = ([row.data for row in part.reshape(count, -1)] for part in (best, log_probs, totals))
         rows = zip(queues.tolist(), *flat, strict=True)
         return [
             row for row, found in enumerate(rows) if not requests[row].advance(Candidates._make((*found, k)))

@@ -37,7 +37,8 @@ class Candidates(NamedTuple):
 class Beams:
     def __init__(self, task: Task, drafter: Drafter, block_list: BlockList) -> None:
         self.task, self._drafter, self._block_list = task, drafter, block_list
-        self._given_up: list[tuple[int, ...]] = []  # the starts of replies that lead to a fault
+        # The starts of replies that lead to a fault, and the beams that had already passed one.
+        self._given_up: set[tuple[int, ...]] = set()
         self._offenders: set[int] = set()
         self._restarts = 0
         self._start()
@@ -117,19 +118,18 @@ class Beams:
         left = 0 if token == self._drafter.eos else task.max_length - self.steps - 1
         if token == self._drafter.eos and self.steps < task.min_length:
             return None, None
+        if self._given_up and not self._given_up.isdisjoint((before.tokens, (*before.tokens, token))):
+            return None, None
         if self._restarts == MOST_RESTARTS and token in self._offenders:
             return None, None
         draft = self._drafter.extend(before, token, candidates.log_probs[candidate], not left)
-        if draft is None or draft.needs > left or (self._given_up and self._is_given_up(draft.tokens)):
+        if draft is None or draft.needs > left:
             return None, None
         fault = fault_in(draft, before, not left, task, self._block_list)
         if self._restarts and not fault and task.strategy.blocks_repeats and would_loop(draft):
             # A search that has been stuck does not wait for the word's end, and gives up only that word.
             return None, Fault.LAST_WORD if len(draft.begun) == len(before.begun) else None
         return (None, fault) if fault else (draft, None)
-
-    def _is_given_up(self, tokens: tuple[int, ...]) -> bool:
-        return any(tokens[: len(start)] == start for start in self._given_up)
 
     def _give_up(self, candidates: Candidates, parent: int, fault: Fault) -> bool:
         """Whether the beam was bound for that fault. Then all that shares its doomed start goes."""
@@ -140,8 +140,11 @@ class Beams:
         before = self._drafts[parent]
         if (start := doomed_start(before, fault, chance / max(total, 1e-30))) is None:
             return False
-        self._given_up.append(start)
+        self._given_up |= {
+            start,
+            *(each.tokens for each in self._drafts if each.tokens[: len(start)] == start),
+        }
         if fault is Fault.FORBIDDEN and before.partial:
             self._offenders.add(before.tokens[before.begun[-1]])
-        self.finished = [each for each in self.finished if not self._is_given_up(each.tokens)]
+        self.finished = [each for each in self.finished if each.tokens[: len(start)] != start]
         return True

@@ -18,7 +18,6 @@ from model_core.runtime.signatures import GRAPHS, Backend
 
 class LiteRtBackend(Backend):
     name, device, precision = "litert", "cpu", "int8"
-    length_step = 1
 
     def __init__(self, folder: Path, threads: int) -> None:
         paths = require_files(folder, [litert_file("step"), litert_file("vocabulary")])

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from model_core.backbone.runtime import BackboneRuntime
-from model_core.bundle import litert_file
+from model_core.bundle import SMALL_GRAPH, litert_file, weights_file
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.options import EngineOptions, usable_cores
@@ -74,7 +74,10 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
 def _fastest(device: str, folder: Path, precision: str) -> str:
     if device == "cuda":
         return "torchscript" if _torch_has_cuda() else "onnx"
-    return "litert" if (folder / litert_file("step")).exists() and precision in ("auto", "int8") else "onnx"
+    if precision not in ("auto", "int8") or not (graph := folder / litert_file("step")).exists():
+        return "onnx"
+    is_large = graph.stat().st_size > SMALL_GRAPH or (folder / weights_file("int8")).exists()
+    return "litert" if is_large else "onnx"
 
 
 def _open_litert(folder: Path, spec: ModelSpec, threads: int) -> Runtime:

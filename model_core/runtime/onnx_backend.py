@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from model_core.bundle import onnx_file, require_files
+from model_core.bundle import SMALL_GRAPH, onnx_file, require_files
 from model_core.runtime.runtime import Ints
 from model_core.runtime.sessions import open_session, session_options
 from model_core.runtime.signatures import GRAPHS, Backend
-
-SMALL_GRAPH = 4 << 20  # bytes
 
 
 class OnnxGraph:

@@ -43,7 +43,7 @@ GRAPHS = {
 
 
 class Backend(Setup, Protocol):
-    length_step: int
+    length_step: int = 1
     """Sources are padded to a multiple of this."""
     most_replicas: int = 1
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model_core.backbone.runtime import OUTPUTS, Inputs
+from model_core.backbone.feeding import OUTPUTS, Inputs
 from model_core.network.llama import Llama, attention
 from model_core.torch_runtime.backbone_capture import CapturedBackbone
 from model_core.torch_runtime.devices import DTYPES, inference, on_device, place
@@ -35,7 +35,7 @@ def cached_states(
 
 
 class StepGraph(nn.Module):
-    """model_core.backbone.runtime names the arguments and results. The caches follow both."""
+    """model_core.backbone.feeding names the arguments and results. The caches follow both."""
 
     def __init__(self, llama: Llama) -> None:
         super().__init__()

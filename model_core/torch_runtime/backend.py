@@ -19,8 +19,6 @@ from model_core.torch_runtime.graphs import Graphs
 
 
 class TorchBackend(Backend):
-    length_step = 1
-
     def __init__(
         self, name: str, graphs: nn.Module, device: str, precision: str, capture: bool = False
     ) -> None:

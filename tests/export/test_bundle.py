@@ -31,14 +31,14 @@ def test_a_graph_that_disagrees_is_refused_and_the_old_bundle_kept(
 
     out = shutil.copytree(profile_bundle, tmp_path / "out")
     monkeypatch.setattr(bundle, "write_onnx", write_wrongly)
-    with pytest.raises(PersonaError, match="onnx int8 graphs disagree with the checkpoint"):
+    with pytest.raises(PersonaError, match="int8 graphs disagree with the checkpoint"):
         export_bundle(speaker_bundle, out, compact=True)
     assert Engine(out).version == Engine(profile_bundle).version
 
 
 def test_a_compact_bundle_serves_on_int8_and_torchscript(speaker_bundle, tmp_path):
     export_bundle(speaker_bundle, tmp_path / "small", compact=True)
-    for runtime in ("onnx", "torchscript"):
+    for runtime in ("litert", "onnx", "torchscript"):
         reply = Responder(tmp_path / "small", runtime=runtime).respond("How is the soup?", speaker="Ada")
         assert reply.response == "Ahoy! the soup is fine"
     with pytest.raises(PersonaError, match="persona export"):

@@ -9,6 +9,7 @@ from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
 from model_core.network.network import Network
 from model_core.personas import Personas
+from model_core.request import Request
 from model_core.subwords import Subwords
 from model_core.torch_runtime.graphs import WholeVocabulary
 from persona_serve import Responder
@@ -59,28 +60,40 @@ def test_the_token_before_a_rare_one_is_a_lead():
     assert not find_leads(network, torch.tensor([t for t in range(len(tokenizer())) if t != soup]))[well]
 
 
-def test_a_screened_bundle_scores_rare_tokens_and_ignores_its_batch(tmp_path):
-    random = np.random.default_rng(0)
-    texts = [" ".join("".join(random.choice(list("abcdefghij"), 4)) for _ in range(8)) for _ in range(800)]
+@pytest.fixture(scope="module")
+def screened_bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("screened")
     torch.manual_seed(0)
-    network = Network(ModelSpec(Architecture(**SIZES), Personas("seq2seq"), Subwords.learn(texts, 2200)))
+    network = Network(ModelSpec(Architecture(**SIZES), Personas("seq2seq"), Subwords.learn(texts(), 2200)))
     network.vocabulary.bias.data = zipf(2200).roll(300)
-    export_bundle(write_run(network, tmp_path / "run"), tmp_path / "screened", shortlist=1024)
-    responder, plain = Responder(tmp_path / "screened"), Responder(tmp_path / "screened", precision="fp32")
+    export_bundle(write_run(network, folder / "run"), folder / "bundle", shortlist=1024)
+    return folder / "bundle"
 
-    rare = np.arange(2190, 2200).reshape(2, 1, 5)
-    runtimes = [each.engines[0].searcher.runtime for each in (responder, plain)]
-    steps = [
-        r.step(
-            r.encode([[Subwords.eos]] * 2, [[]] * 2),
-            np.full((2, 1), Subwords.bos),
-            np.zeros((2, 1), int),
-            2,
-            rare,
-        )
-        for r in runtimes
-    ]
+
+def texts():
+    random = np.random.default_rng(0)
+    return [" ".join("".join(random.choice(list("abcdefghij"), 4)) for _ in range(8)) for _ in range(800)]
+
+
+@pytest.mark.parametrize("runtime", ["litert", "onnx"])
+def test_a_screened_bundle_scores_rare_and_listed_tokens_in_one_step(screened_bundle, runtime):
+    rare_and_listed, fed = np.array([[range(290, 295)], [range(300, 305)]]), np.full((2, 1), Subwords.bos)
+    steps = []
+    for options in ({"runtime": runtime}, {"precision": "fp32"}):
+        own = Responder(screened_bundle, **options).engines[0].searcher.runtime
+        steps.append(own.step(own.encode([[Subwords.eos]] * 2, [[]] * 2), fed, 0 * fed, 2, rare_and_listed))
     np.testing.assert_allclose(steps[0].target_log_probs, steps[1].target_log_probs, atol=0.02)
+    np.testing.assert_allclose(steps[0].log_probs, steps[1].log_probs, atol=0.02)
 
-    requests = [{"post": text[: 5 + 3 * n], "n": 3, "max_length": 6} for n, text in enumerate(texts[:8])]
-    assert responder.respond_many(requests) == [responder.respond(**request) for request in requests]
+
+@pytest.mark.parametrize("runtime", ["litert", "onnx"])
+@pytest.mark.parametrize("fields", [{}, {"beam_size": 2}, {"strategy": "sample", "seed": 1}])
+def test_a_screened_bundle_ignores_its_batch(screened_bundle, runtime, fields):
+    responder, fields = (
+        Responder(screened_bundle, runtime=runtime, threads=2),
+        fields | {"n": 2, "max_length": 6},
+    )
+    requests = [{"post": text[: 5 + 3 * n], **fields} for n, text in enumerate(texts()[:11])]
+    jobs = [responder.engines[0].prepare(Request(**request)) for request in requests]
+    search = responder.engines[0].searcher.search
+    assert search(jobs) == [search([job])[0] for job in jobs]

@@ -15,7 +15,12 @@ from model_core.runtime.loading import open_runtime
 from model_core.torch_runtime.backend import eager_runtime
 from tests.toy import TOPICS, VARIANTS, reply_to, tokenizer, trained_network, write_run
 
-RUNTIMES = {"int8": ("onnx", "int8"), "onnx": ("onnx", "fp32"), "torchscript": ("torchscript", "fp32")}
+RUNTIMES = {
+    "litert": ("litert", "int8"),
+    "int8": ("onnx", "int8"),
+    "onnx": ("onnx", "fp32"),
+    "torchscript": ("torchscript", "fp32"),
+}
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -24,7 +29,7 @@ def searchers(request, tmp_path_factory):
     export_bundle(write_run(network, folder / "run"), folder / "bundle")
     runtimes = {"eager": eager_runtime(network)}
     for name, choice in RUNTIMES.items():
-        runtimes[name] = open_runtime(folder / "bundle", network.spec, EngineOptions("cpu", *choice, 1))
+        runtimes[name] = open_runtime(folder / "bundle", network.spec, EngineOptions("cpu", *choice, 2))
     return {name: Searcher(runtime, BlockList([])) for name, runtime in runtimes.items()}
 
 
@@ -50,7 +55,7 @@ def texts(found):
     return [[hypothesis.text for hypothesis in ranked] for ranked in found]
 
 
-@pytest.mark.parametrize("runtime", ["eager", "int8"])
+@pytest.mark.parametrize("runtime", ["eager", "litert", "int8"])
 def test_it_learns_each_personas_reply_to_each_post(searchers, runtime):
     sizes = searchers[runtime].runtime.spec.personas.sizes
     cases = list(itertools.product(TOPICS, itertools.product(*map(range, sizes))))
@@ -80,4 +85,6 @@ def test_a_reply_is_the_same_alone_in_a_batch_and_joining_one(searchers, runtime
     alone = [searcher.search([task])[0] for task in tasks]
     for together in (searcher.search(tasks), [joined[task] for task in tasks]):
         assert texts(together) == texts(alone)
-        assert runtime != "int8" or together == alone  # int8 agrees to the last bit of each score
+        assert (
+            runtime not in ("litert", "int8") or together == alone
+        )  # int8 agrees to the last bit of each score

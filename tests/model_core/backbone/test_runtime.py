@@ -226,3 +226,55 @@ def test_the_cache_shrinks_when_its_long_and_many_requests_have_gone(character_b
     state = runtime.select(engine.searcher.encode(jobs), np.array([5]))
     state = runtime.step(state, np.array([[7]]), np.array([[0]]), 1).state
     assert (state.data.shape[1], state.data.shape[3]) == (1, 48)
+
+
+def test_the_tokens_of_dead_beams_leave_their_places_to_new_ones(character_bundle):
+    engine = Engine(character_bundle)
+    runtime, state = engine.searcher.runtime, engine.searcher.encode([engine.prepare(Request(post="Hi"))])
+    prompt = state.entries[0].length
+    for step in range(20):
+        state = runtime.step(state, np.array([[7, 8, 9]]), np.full((1, 3), step % 3), 1).state
+    assert state.entries[0].length == prompt + 21
+
+
+@pytest.mark.parametrize("runtime", ["litert", "onnx"])
+def test_a_caches_memory_is_used_again_and_what_it_held_changes_nothing(character_bundle, runtime):
+    engine = Engine(character_bundle, EngineOptions("cpu", runtime))
+    jobs = [engine.prepare(Request(post="How is the soup?", max_length=4))]
+    expected, held = engine.searcher.search(jobs), [engine.searcher.encode(jobs) for _ in range(2)]
+    first, second = (state.data for state in held)
+    assert not np.shares_memory(first, second)
+    del held[0]
+    assert np.shares_memory(engine.searcher.encode(jobs).data, first)
+    first[...] = 1e4
+    assert engine.searcher.search(jobs) == expected
+
+
+def test_new_personas_and_turns_are_read_in_one_pass_and_a_shared_persona_once(character_bundle, monkeypatch):
+    engine = Engine(character_bundle)
+    counts = fed_tokens(engine, monkeypatch)
+
+    jobs = [engine.prepare(Request(description=text, post="Hm", history=["Ho", "Aye"])) for text in "XYZ"]
+    engine.searcher.encode(jobs)
+    assert counts == [3 * (len(jobs[0].persona) + len(jobs[0].source) + 1)]
+    jobs = [engine.prepare(Request(description="A baker.", post=post)) for post in "XYZ"]
+    counts.clear()
+    engine.searcher.encode(jobs)
+    shared, own = counts
+    assert shared + own // 3 == len(jobs[0].persona) + len(jobs[0].source) + 1
+
+
+def test_a_new_request_costs_a_running_batch_no_row(character_bundle, monkeypatch):
+    engine = Engine(character_bundle)
+    search, backend, rows = Search(engine.searcher), engine.searcher.runtime.backend, []
+    first, second = (engine.prepare(Request(post=post, min_length=4, max_length=4)) for post in ("Hi", "Ho"))
+    search.add([first])
+    search.step()
+    step = backend.step
+    monkeypatch.setattr(
+        backend, "step", lambda inputs, cache: rows.append(len(inputs.slots)) or step(inputs, cache)
+    )
+    search.add([second])
+    search.step()
+    search.step()
+    assert rows == [1, 1, 2]  # its prompt, the first request's step, and then both

@@ -11,13 +11,14 @@ from model_core.decoding.search import Searcher
 from model_core.decoding.strategies import Task
 from model_core.personas import Personas
 from model_core.runtime.recurrent import RecurrentRuntime
+from model_core.runtime.signatures import Backend
 from model_core.subwords import MARKERS, Subwords
 from tests.toy import tokenizer
 
 POST = (300, Subwords.eos)
 
 
-class TableBackend:
+class TableBackend(Backend):
     device = "cpu"
 
     def __init__(self, probabilities):
