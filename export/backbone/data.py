@@ -70,9 +70,13 @@ def write_data(weights: Named, precision: str, shape: LlamaShape, path: Path) ->
         if precision == "int8"
         else ((f"{name}.weight", own) for name, own in weights)
     )
-    places = {}
+    places: Places = {}
+    blocks: dict[int, str] = {}  # one copy of each, which then stays in the CPU's cache
     with path.open("wb") as file:
         for name, array in arrays:
+            if name.endswith(".block") and (first := blocks.setdefault(len(array), name)) != name:
+                places[name] = places[first]
+                continue
             file.write(bytes(-file.tell() % ALIGNMENT))
             places[name] = file.tell(), array.nbytes
             file.write(np.ascontiguousarray(array).data)

@@ -11,6 +11,7 @@ from export.backbone.data import Places, place_of
 from export.backbone.int8 import Int8Layer, int8_llama
 from export.litert.calls import chances_and_peaks, int8_linear
 from export.litert.lowering import lower
+from model_core.backbone.litert_backend import USUAL_BEAMS
 from model_core.backbone.shape import LlamaShape
 from model_core.network.llama import Llama
 from model_core.torch_runtime.backbone import cached_states
@@ -47,7 +48,8 @@ def litert_graph(shape: LlamaShape, vocabulary: int, places: Places, data: Path)
     for name, buffer in graph.named_buffers():
         if name.endswith(".scales"):
             buffer.numpy()[:] = np.fromfile(data, np.float32, len(buffer), offset=place_of(name, places)[0])
-    examples = [_inputs(shape, 2, 3, 11, 5), _inputs(shape, 3, 5, 17, 7)]
+    first = _inputs(shape, 2, USUAL_BEAMS, 11, 5)
+    examples = [(first, _inputs(shape, 7, n, 17, 13)) for n in (USUAL_BEAMS + 1, USUAL_BEAMS)]
     return lower(graph, examples, {name: place_of(name, places) for name in graph.state_dict()})
 
 

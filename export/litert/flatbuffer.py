@@ -1,4 +1,4 @@
-"""A LiteRT graph under construction, and its file format. Tensors are known by their numbers."""
+"""LiteRT graphs under construction, and their file format. Tensors are known by their numbers."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,14 +16,51 @@ TYPES = {
 }
 
 
-class Graph:
+class Model:
+    """Graphs that share their weights."""
+
     def __init__(self) -> None:
+        self.graphs: list[Any] = []
+        self.signatures: list[Any] = []
+        self.codes: list[int] = []
+        self._buffers: list[Any] = [schema.BufferT()]
+        self._numbers: dict[bytes | tuple[int, int], int] = {}
+
+    def buffer(self, content: bytes | tuple[int, int]) -> int:
+        """Of some bytes, or of an offset and a length in the data that will follow the model."""
+        if content not in self._numbers:
+            self._numbers[content] = len(self._buffers)
+            self._buffers.append(schema.BufferT())
+            if isinstance(content, bytes):
+                self._buffers[-1].data = np.frombuffer(content, np.uint8)
+        return self._numbers[content]
+
+    def serialise(self) -> bytes:
+        model = schema.ModelT()
+        model.version, model.buffers = 3, self._buffers
+        model.subgraphs, model.signatureDefs = self.graphs, self.signatures
+        model.operatorCodes = [schema.OperatorCodeT() for _ in self.codes]
+        for entry, code in zip(model.operatorCodes, self.codes, strict=True):
+            entry.builtinCode, entry.deprecatedBuiltinCode = code, min(code, 127)
+            entry.version = 2 if code == schema.BuiltinOperator.BROADCAST_TO else 1  # it has no first
+        return self._pack(model, len(self._pack(model, ALIGNMENT)))
+
+    def _pack(self, model: Any, data_start: int) -> bytes:
+        for content, number in self._numbers.items():
+            if isinstance(content, tuple):
+                self._buffers[number].offset, self._buffers[number].size = data_start + content[0], content[1]
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), b"TFL3")
+        packed = bytes(builder.Output())
+        return packed + bytes(-len(packed) % ALIGNMENT)
+
+
+class Graph:
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self._tensors: list[Any] = []
         self._operators: list[Any] = []
-        self._codes: list[int] = []
-        self._buffers = [schema.BufferT()]
         self._constants: dict[bytes, int] = {}
-        self._stored: list[tuple[Any, int]] = []
 
     def tensor(self, shape: Sequence[int], kind: str = "float32") -> int:
         tensor = schema.TensorT()
@@ -43,14 +80,13 @@ class Graph:
 
     def weight(self, array: np.ndarray) -> int:
         tensor = self.tensor(array.shape, array.dtype.name)
-        self._buffer(tensor).data = np.frombuffer(array.tobytes(), np.uint8)
+        self._tensors[tensor].buffer = self._model.buffer(array.tobytes())
         return tensor
 
     def stored(self, shape: Sequence[int], kind: str, offset: int, length: int) -> int:
         """A tensor that lies in the data that follows the graph."""
-        buffer = self._buffer(tensor := self.tensor(shape, kind))
-        buffer.size = length
-        self._stored.append((buffer, offset))
+        tensor = self.tensor(shape, kind)
+        self._tensors[tensor].buffer = self._model.buffer((offset, length))
         return tensor
 
     def second_output(self, kind: str) -> int:
@@ -65,11 +101,6 @@ class Graph:
         self._tensors[tensor].quantization = quantization
         quantization.scale, quantization.zeroPoint = scales, np.zeros(len(scales), np.int64)
 
-    def _buffer(self, tensor: int) -> Any:
-        self._tensors[tensor].buffer = len(self._buffers)
-        self._buffers.append(schema.BufferT())
-        return self._buffers[-1]
-
     def add(
         self,
         name: str,
@@ -80,10 +111,10 @@ class Graph:
         **settings: object,
     ) -> int:
         """An operator and its options, both by their names in the schema. Returns its output."""
-        if (code := getattr(schema.BuiltinOperator, name)) not in self._codes:
-            self._codes.append(code)
+        if (code := getattr(schema.BuiltinOperator, name)) not in (codes := self._model.codes):
+            codes.append(code)
         operator, output = schema.OperatorT(), self.tensor(shape, kind)
-        operator.opcodeIndex, operator.inputs, operator.outputs = self._codes.index(code), inputs, [output]
+        operator.opcodeIndex, operator.inputs, operator.outputs = codes.index(code), inputs, [output]
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
             operator.builtinOptions = getattr(schema, f"{options}OptionsT")()
@@ -91,23 +122,20 @@ class Graph:
         self._operators.append(operator)
         return output
 
-    def serialise(self, inputs: list[int], outputs: list[int]) -> bytes:
-        """With the stored tensors' data appended, this is a model."""
-        graph, model = schema.SubGraphT(), schema.ModelT()
+    def finish(self, inputs: list[int], outputs: list[int]) -> None:
+        graph, signature = schema.SubGraphT(), schema.SignatureDefT()
         graph.tensors, graph.operators = self._tensors, self._operators
         graph.inputs, graph.outputs = inputs, outputs
-        model.version, model.subgraphs, model.buffers = 3, [graph], self._buffers
-        model.operatorCodes = [schema.OperatorCodeT() for _ in self._codes]
-        for entry, code in zip(model.operatorCodes, self._codes, strict=True):
-            entry.builtinCode, entry.deprecatedBuiltinCode = code, min(code, 127)
-            entry.version = 2 if code == schema.BuiltinOperator.BROADCAST_TO else 1  # it has no first
-        packed = self._pack(model, ALIGNMENT)
-        return self._pack(model, len(packed)) if self._stored else packed
+        signature.subgraphIndex = len(self._model.graphs)
+        signature.signatureKey = str(signature.subgraphIndex)
+        signature.inputs, signature.outputs = _named(inputs), _named(outputs)
+        self._model.graphs.append(graph)
+        self._model.signatures.append(signature)
 
-    def _pack(self, model: Any, data_start: int) -> bytes:
-        for buffer, offset in self._stored:
-            buffer.offset = data_start + offset
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), b"TFL3")
-        packed = bytes(builder.Output())
-        return packed + bytes(-len(packed) % ALIGNMENT)
+
+def _named(tensors: list[int]) -> list[Any]:
+    """LiteRT orders them by name."""
+    entries = [schema.TensorMapT() for _ in tensors]
+    for place, (entry, tensor) in enumerate(zip(entries, tensors, strict=True)):
+        entry.name, entry.tensorIndex = f"{place:04}", tensor
+    return entries

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from export.litert.flatbuffer import Graph
+from export.litert.flatbuffer import Graph, Model
 
 UNARY = {"sqrt": "SQRT", "exp": "EXP", "tanh": "TANH", "sigmoid": "LOGISTIC", "float": "CAST"}
 BINARY = ("add", "sub", "mul", "div")
@@ -40,25 +40,30 @@ class Recorder(TorchFunctionMode):
         return result
 
 
-def lower(
-    module: nn.Module, examples: Sequence[Sequence[Tensor]], places: Mapping[str, tuple[int, int]] = {}
-) -> bytes:
-    """The graph holds its weights, except those with `places`: an offset and a length in data after it."""
-    runs = []
-    for inputs in examples:
-        with torch.no_grad(), Recorder() as recorder:
-            runs.append((module(*inputs), recorder.calls))
-    (outputs, calls), (_, others) = runs
-    lowering = Lowering(*examples)
-    weights = module.state_dict(keep_vars=True)
-    for name, place in places.items():
-        weight = weights[name]
-        lowering.numbers[id(weight)] = lowering.graph.stored(weight.shape, _kind(weight), *place)
-    for call, other in zip(calls, others, strict=True):
-        lowering.write(call, other.results[0].shape)
-    return lowering.graph.serialise(
-        *([lowering.numbers[id(t)] for t in each] for each in (examples[0], outputs))
-    )
+Examples = tuple[Sequence[Tensor], Sequence[Tensor]]
+
+
+def lower(module: nn.Module, graphs: Sequence[Examples], places: Mapping[str, tuple[int, int]] = {}) -> bytes:
+    """A model with a graph for each pair of examples.
+
+    It holds its weights, except those with `places`: an offset and a length in data that follows it.
+    """
+    model, weights = Model(), module.state_dict(keep_vars=True)
+    for examples in graphs:
+        runs = []
+        for inputs in examples:
+            with torch.no_grad(), Recorder() as recorder:
+                runs.append((module(*inputs), recorder.calls))
+        (outputs, calls), (_, others) = runs
+        lowering = Lowering(graph := Graph(model), *examples)
+        for name, place in places.items():
+            lowering.numbers[id(weights[name])] = graph.stored(
+                weights[name].shape, _kind(weights[name]), *place
+            )
+        for call, other in zip(calls, others, strict=True):
+            lowering.write(call, other.results[0].shape)
+        graph.finish(*([lowering.numbers[id(tensor)] for tensor in each] for each in (examples[0], outputs)))
+    return model.serialise()
 
 
 def _kind(tensor: Tensor) -> str:
@@ -66,8 +71,8 @@ def _kind(tensor: Tensor) -> str:
 
 
 class Lowering:
-    def __init__(self, inputs: Sequence[Tensor], others: Sequence[Tensor]) -> None:
-        self.graph = graph = Graph()
+    def __init__(self, graph: Graph, inputs: Sequence[Tensor], others: Sequence[Tensor]) -> None:
+        self.graph = graph
         self.numbers = {id(tensor): graph.tensor(tensor.shape, _kind(tensor)) for tensor in inputs}
         self._axes = {
             sizes: (self.numbers[id(tensor)], axis)

@@ -11,6 +11,7 @@ from export.litert.calls import chances_and_peaks, int8_linear
 from export.litert.lowering import lower
 from export.screening import ScreenedVocabulary
 from model_core.bundle import litert_file
+from model_core.runtime.litert_backend import STEP_GRAPHS
 from model_core.torch_runtime.graphs import Graphs
 
 
@@ -53,14 +54,16 @@ class Vocabulary(nn.Module):
 
 @torch.no_grad()
 def write_litert(quantised: Graphs, folder: Path) -> None:
-    examples = [_inputs(quantised, 2, 3, 5, 4, 6), _inputs(quantised, 7, 11, 13, 8, 9)]
+    examples = _inputs(quantised, 2, 3, 5, 4, 6), _inputs(quantised, 7, 11, 13, 8, 9)
     graphs = copy.deepcopy(quantised, {id(quantised.network.spec): quantised.network.spec})
     for name, module in list(graphs.named_modules()):
         if isinstance(module, Int8Linear):
             graphs.set_submodule(name, Linear(module))
-    (folder / litert_file("step")).write_bytes(lower(step := Step(graphs), examples))
-    features = [[step(*example)[1].flatten(0, 1)] for example in examples]
-    (folder / litert_file("vocabulary")).write_bytes(lower(Vocabulary(graphs.network.vocabulary), features))
+    (folder / litert_file("step")).write_bytes(lower(step := Step(graphs), [examples] * STEP_GRAPHS))
+    one, two = ([step(*example)[1].flatten(0, 1)] for example in examples)
+    (folder / litert_file("vocabulary")).write_bytes(
+        lower(Vocabulary(graphs.network.vocabulary), [(one, two)])
+    )
 
 
 def _inputs(graphs: Graphs, requests: int, beams: int, length: int, k: int, targets: int) -> list[Tensor]:

@@ -10,7 +10,10 @@ import numpy as np
 from model_core.backbone.feeding import Inputs
 from model_core.bundle import litert_file, require_files, weights_file
 from model_core.runtime.likeliest import likeliest
-from model_core.runtime.litert import Program, aligned_zeros
+from model_core.runtime.litert import aligned_zeros, load
+
+USUAL_BEAMS = 3
+"""Their steps have a graph of their own. XNNPACK runs it in one piece, and it keeps its shapes."""
 
 
 class LiteRtBackend:
@@ -20,7 +23,8 @@ class LiteRtBackend:
     def __init__(self, folder: Path, threads: int) -> None:
         files = require_files(folder, [litert_file("step"), weights_file("int8")])
         # Read, not mapped: a file that is overwritten must not change a model that is running.
-        self._program = Program(b"".join(path.read_bytes() for path in files), threads)
+        self._data = b"".join(path.read_bytes() for path in files)
+        self._general, self._usual = load(self._data, threads)
         self._lock = threading.Lock()
 
     def zeros(self, shape: Sequence[int]) -> Any:
@@ -36,6 +40,6 @@ class LiteRtBackend:
         wanted = inputs.scored if scored else np.zeros(1, np.int64)
         with self._lock:
             given = (inputs.tokens.reshape(rows, n), inputs.rotation, bias, wanted)
-            chances, peaks, new = self._program.run(given, cache)
+            chances, peaks, new = (self._usual if n == USUAL_BEAMS else self._general).run(given, cache)
             cache[:, row, head, place] = new.reshape(len(cache), rows, *new.shape[1:])
             return likeliest(chances[:scored], peaks[:scored], len(inputs.top_k), inputs.target_ids)

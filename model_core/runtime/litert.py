@@ -18,6 +18,7 @@ ALIGNMENT = 64
 """LiteRT uses an array in place only if it starts at a multiple of this. It may read as far past its end."""
 MOST_UNUSED = 1 << 23  # values
 VIEWS = 64
+IN_MEMORY = ":memory"
 _UNGREETED = threading.Lock()
 
 
@@ -48,17 +49,11 @@ class Slot:
 
 
 class Program:
-    """A graph and its buffers, for one thread at a time. Other shapes than the last cost a new binding."""
+    """A graph and its buffers. Other shapes than the last cost a new binding."""
 
-    def __init__(self, data: bytes, threads: int) -> None:
-        self._data = data
-        with _without_greeting():
-            self._model = CompiledModel.from_buffer(
-                data,
-                environment=Environment.create(min_logger_severity=LogSeverity.ERROR),
-                options=Options(cpu_options=CpuOptions(num_threads=threads)),
-            )
-        signature = self._model.get_signature_by_index(0)
+    def __init__(self, model: CompiledModel, number: int) -> None:
+        self._model, self._number = model, number
+        signature = model.get_signature_by_index(number)
         self._key = signature["key"]
         self._inputs = [Slot() for _ in signature["inputs"]]
         self._outputs = {name: Slot() for name in signature["outputs"]}
@@ -80,12 +75,12 @@ class Program:
             if given is not last:
                 slot.array[...] = given
         self._last = inputs
-        self._model.run_by_index(0, self._buffers, self._results)
+        self._model.run_by_index(self._number, self._buffers, self._results)
         return [slot.array for slot in self._outputs.values()]
 
     def _bind(self, inputs: Sequence[Any], in_place: Any) -> None:
         for number, array in enumerate([*inputs, *in_place]):
-            self._model.resize_input_tensor(number, array.shape, strict=False)
+            self._model.resize_input_tensor(number, array.shape, self._number, strict=False)
             self._buffers[number] = (
                 self._inputs[number].hold(array.shape, f"{array.dtype.kind}4")
                 if number < len(inputs)
@@ -96,6 +91,17 @@ class Program:
             slot.hold(tuple(found[name]["shape"]), found[name]["dtype"])
             for name, slot in self._outputs.items()
         ]
+
+
+def load(data: bytes, threads: int) -> list[Program]:
+    """A model's graphs. They share one packed copy of the weights, and only one may run at a time."""
+    with _without_greeting():
+        model = CompiledModel.from_buffer(
+            data,
+            environment=Environment.create(min_logger_severity=LogSeverity.ERROR),
+            options=Options(cpu_options=CpuOptions(threads, xnnpack_weight_cache_path=IN_MEMORY)),
+        )
+    return [Program(model, number) for number in range(model.get_num_signatures())]
 
 
 @contextmanager

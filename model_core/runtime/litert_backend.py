@@ -10,10 +10,13 @@ import numpy as np
 
 from model_core.bundle import litert_file, onnx_file, require_files
 from model_core.runtime.likeliest import likeliest
-from model_core.runtime.litert import Program
+from model_core.runtime.litert import load
 from model_core.runtime.onnx_backend import OnnxGraph
 from model_core.runtime.runtime import Ints
 from model_core.runtime.signatures import GRAPHS, Backend
+
+STEP_GRAPHS = 3
+"""Copies that keep their own shapes: for a step of one beam, of several, and of the anti-LM."""
 
 
 class LiteRtBackend(Backend):
@@ -31,9 +34,8 @@ class LiteRtBackend(Backend):
 
     def _start(self, threads: int) -> None:
         step, vocabulary = self._data
-        # The search's steps and its anti-LM's take turns, and each keeps its shapes.
-        self._steps = [Program(step, 1) for _ in range(2)]
-        self._vocabulary, self._lock = Program(vocabulary, threads), threading.Lock()
+        self._steps, (self._vocabulary,) = load(step, 1), load(vocabulary, threads)
+        self._lock = threading.Lock()
 
     def replica(self, count: int) -> Backend:
         replica = copy.copy(self)
@@ -50,7 +52,7 @@ class LiteRtBackend(Backend):
         (count, beams, targets), k = target_ids.shape, len(top_k)
         given = target_ids if targets else np.zeros((count, beams, 1), np.int64)
         inputs = (tokens, top_k, given, state[-1][parents], *state[:-1])
-        hidden, features, *rest = self._steps[bool(targets)].run(inputs)
+        hidden, features, *rest = self._steps[2 if targets else beams > 1].run(inputs)
         if len(rest) < 4:
             flat = features.reshape(tokens.size, -1), target_ids.reshape(tokens.size, targets)
             results = [part.reshape(count, beams, part.shape[1]) for part in self._score(*flat, k)]
