@@ -8,7 +8,7 @@ from torch import nn
 from export.calibration import calibrate
 from export.int8 import Int8Embedding, Int8Linear
 from export.rnn_layer import CellLayer
-from export.screen_fitting import find_leads, fit_screen
+from export.screen_fitting import choose_shortlist, find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from export.subspace import narrow_output
 from model_core.network.encoder import RnnLayer
@@ -34,15 +34,16 @@ def quantize(original: Network, shortlist: int) -> Graphs:
             network.set_submodule(name, CellLayer(module, number))
     narrow_output(network)
     inputs, features = calibrate(network, 320 if shortlist else 96)
-    vocabulary = network.vocabulary
+    vocabulary, groups = network.vocabulary, shortlist // 8
+    listed = choose_shortlist(network, features, shortlist - groups) if shortlist else None
     for name, module in list(network.named_modules()):
         per_token = name.startswith(("encoder", "decoder", "readout", "vocabulary"))
         if isinstance(module, nn.Linear) and per_token and min(module.weight.shape) >= NARROW:
             network.set_submodule(name, Int8Linear(module.weight, module.bias, inputs[module]))
     network.set_submodule("embedding", Int8Embedding(network.embedding.weight))
     head: nn.Module = WholeVocabulary(network.vocabulary)
-    if shortlist:
-        screen = fit_screen(vocabulary, features, shortlist, shortlist // 8)
+    if listed is not None:
+        screen = fit_screen(vocabulary, features, listed, groups)
         layer = Int8Linear(screen.weight, screen.bias, inputs[vocabulary])
-        head = ScreenedVocabulary(screen, layer, head, find_leads(original, screen.shortlist))
+        head = ScreenedVocabulary(screen, layer, head, find_leads(original, listed))
     return Graphs(network, head)

@@ -25,17 +25,29 @@ class Screen(NamedTuple):
     shares: Tensor  # [groups]: how much of a likely group's probability its best token has
 
 
-def fit_screen(vocabulary: nn.Linear, features: Tensor, size: int, groups: int) -> Screen:
-    """`features` [steps, size] is a sample of what the vocabulary layer sees."""
-    weight, bias = vocabulary.weight.detach(), vocabulary.bias.detach()
-    usage = torch.zeros(len(bias))
+def choose_shortlist(network: Network, features: Tensor, size: int) -> Tensor:
+    """The tokens that the network favours, and the rare ones that would make leads of them.
+
+    `features` [steps, size] is a sample of what the vocabulary layer sees.
+    """
+    usage = torch.zeros(network.vocabulary.out_features)
     for chunk in features[::2].split(CHUNK):  # squared, to favour tokens that are sometimes the likeliest
-        usage += F.linear(chunk, weight, bias).softmax(-1).square_().sum(0)
+        usage += network.vocabulary(chunk).softmax(-1).square_().sum(0)
     usage[[Subwords.pad, Subwords.eos]] = torch.inf  # padding fills out the target ids
-    order = usage.argsort(descending=True)
-    shortlist, rare = order[: size - groups].sort().values, order[size - groups :]
+    favoured = usage.topk(size)
+    followers = _followers(network, favoured.indices)
+    usage.scatter_reduce_(
+        0, followers.flatten(), favoured.values.repeat_interleave(followers.shape[1]), "amax"
+    )
+    return usage.topk(size).indices.sort().values
+
+
+def fit_screen(vocabulary: nn.Linear, features: Tensor, shortlist: Tensor, groups: int) -> Screen:
+    weight, bias = vocabulary.weight.detach(), vocabulary.bias.detach()
+    rare = _rare(len(bias), shortlist).nonzero()[:, 0]
     mean, whiten, colour = _whitening(features)
-    members = _cluster(weight[rare] @ colour, groups)
+    sample = features[torch.randperm(len(features))[: 4 * CHUNK]]
+    members = _cluster(weight[rare] @ colour, vocabulary(sample).softmax(-1).mean(0)[rare] + 1e-12, groups)
     rare, sizes = rare[members.argsort()], members.bincount(minlength=groups).tolist()
     head = (weight[shortlist], bias[shortlist])
     listed = torch.cat([F.linear(chunk, *head).logsumexp(1, keepdim=True) for chunk in features.split(CHUNK)])
@@ -56,19 +68,29 @@ def find_leads(network: Network, shortlist: Tensor) -> Tensor:
 
     The groups miss such a sudden rise of one token, unless the sample happened to show it.
     """
-    runtime, sizes = eager_runtime(network), network.spec.personas.sizes
-    rare = torch.ones(runtime.vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
-    personas = random_personas(VOICES, sizes).tolist()
-    first = np.full((VOICES, 1), Subwords.bos)
-    state = runtime.step(runtime.encode([[Subwords.eos]] * VOICES, personas), first, 0 * first, 1).state
-    leads = rare.clone()
-    for tokens in shortlist.split(CHUNK // VOICES):
-        fed = np.tile(tokens.numpy(), (VOICES, 1))
-        step = runtime.step(state, fed, 0 * fed, 3)
-        strong = torch.from_numpy(step.log_probs > step.log_probs[..., :1] - 1)
-        leads[tokens] = (rare[torch.from_numpy(step.best)] & strong).any(2).any(0)
+    leads = _rare(network.vocabulary.out_features, shortlist)
+    leads[shortlist] = leads[_followers(network, shortlist)].any(1)
     leads[:MARKERS] = False
     return leads
+
+
+def _rare(vocabulary: int, shortlist: Tensor) -> Tensor:
+    return torch.ones(vocabulary, dtype=torch.bool).scatter(0, shortlist, False)
+
+
+def _followers(network: Network, tokens: Tensor) -> Tensor:
+    """[tokens, n]: what is likeliest, or nearly so, after each one as a reply's first."""
+    runtime = eager_runtime(network)
+    personas = random_personas(VOICES, network.spec.personas.sizes).tolist()
+    first = np.full((VOICES, 1), Subwords.bos)
+    state = runtime.step(runtime.encode([[Subwords.eos]] * VOICES, personas), first, 0 * first, 1).state
+    found = []
+    for chunk in tokens.split(CHUNK // VOICES):
+        fed = np.tile(chunk.numpy(), (VOICES, 1))
+        step = runtime.step(state, fed, 0 * fed, 3)
+        strong = step.log_probs > step.log_probs[..., :1] - 1
+        found.append(np.concatenate(np.where(strong, step.best, step.best[..., :1]), 1))
+    return torch.from_numpy(np.vstack(found))
 
 
 def _whitening(features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -78,15 +100,17 @@ def _whitening(features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return features.mean(0), axes / deviations, axes * deviations
 
 
-def _cluster(points: Tensor, groups: int) -> Tensor:
-    """k-means: tokens whose logits rise and fall together share a group."""
-    centres = points[torch.randperm(len(points))[:groups]]
+def _cluster(points: Tensor, masses: Tensor, groups: int) -> Tensor:
+    """k-means: tokens whose logits rise and fall together share a group.
+
+    It is weighted by probability, because one group that held much of it would often look likely.
+    """
+    centres = points[masses.multinomial(groups)]
     for _ in range(8):
         members = torch.cdist(points, centres).argmin(1)
-        counts = members.bincount(minlength=groups)[:, None]
-        centres = torch.where(
-            counts > 0, torch.zeros_like(centres).index_add_(0, members, points) / counts, centres
-        )
+        totals = members.bincount(masses, groups)[:, None]
+        sums = torch.zeros_like(centres).index_add_(0, members, points * masses[:, None])
+        centres = torch.where(totals > 0, sums / totals, centres)
     return members
 
 

@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from export.screen_fitting import Screen
 
 RISK = 0.1
-"""A row needs the whole vocabulary when a rare token may have this share of the best one's probability."""
+"""A row needs the whole vocabulary when a rare token may have this share of the best one's probability,"""
+NEAR_LAST = 0.5
+"""and this share of the last candidate's."""
 
 
 class ScreenedVocabulary(nn.Module):
@@ -27,9 +29,9 @@ class ScreenedVocabulary(nn.Module):
         self.layer, self.whole, self.listed = layer, whole, len(screen.shortlist)
         self.leads = nn.Buffer(leads.unsqueeze(1).float())
         self.weight, self.bias = nn.Buffer(screen.weight), nn.Buffer(screen.bias)
-        self.tokens, self.margins = (
+        self.tokens, self.log_shares = (
             nn.Buffer(screen.shortlist),
-            nn.Buffer(screen.shares.log() - math.log(RISK)),
+            nn.Buffer(screen.shares.log()),
         )
         # A rare token's place is the first group's.
         places = torch.full(leads.shape, self.listed)
@@ -45,7 +47,7 @@ class ScreenedVocabulary(nn.Module):
         """The results, and then a number for each row that is positive if it needs the whole vocabulary."""
         logits = self.layer(features)
         log_probs = logits.log_softmax(-1)
-        listed, groups = log_probs.split([self.listed, len(self.margins)], -1)
+        listed, groups = log_probs.split([self.listed, len(self.log_shares)], -1)
         values, places = listed.topk(k)
         target_places, column = self.places[target_ids], features.unsqueeze(3)
 
@@ -58,7 +60,8 @@ class ScreenedVocabulary(nn.Module):
         normaliser = normaliser + (values.exp().unsqueeze(2) @ errors).squeeze(3)
 
         rare = target_places.float() - (self.listed - 1)
-        doubts = [groups + self.margins - values.amax(-1, True), self.leads[fed], rare]
+        bars = [values.amax(-1, True) + math.log(RISK), values.amin(-1, True) + math.log(NEAR_LAST)]
+        doubts = [groups + self.log_shares - torch.cat(bars, -1).amax(-1, True), self.leads[fed], rare]
         return self.tokens[places], best - normaliser, targets - normaliser, torch.cat(doubts, -1).amax(-1)
 
 

@@ -15,7 +15,7 @@ from export.litert.flatbuffer import Graph, Model
 
 UNARY = {"sqrt": "SQRT", "exp": "EXP", "tanh": "TANH", "sigmoid": "LOGISTIC", "float": "CAST"}
 BINARY = ("add", "sub", "mul", "div")
-REDUCTIONS = {"sum": "SUM", "mean": "MEAN", "amax": "REDUCE_MAX"}
+REDUCTIONS = {"sum": "SUM", "mean": "MEAN", "amax": "REDUCE_MAX", "amin": "REDUCE_MIN"}
 RESHAPES = ("reshape", "view", "view_as", "squeeze", "flatten")
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from export.bundle import export_bundle
-from export.screen_fitting import find_leads, fit_screen
+from export.screen_fitting import choose_shortlist, find_leads, fit_screen
 from export.screening import ScreenedVocabulary
 from model_core.architecture import Architecture
 from model_core.checkpoint import ModelSpec
@@ -29,7 +29,9 @@ def heads():
         0.4 * topics[torch.arange(2000) % 40] + 0.05 * torch.randn(2000, 16),
         zipf(2000) / 2,
     )
-    screen = fit_screen(layer, torch.randn(4000, 16), 320, 64)
+    features = torch.randn(4000, 16)
+    shortlist = layer(features).softmax(-1).square().sum(0).topk(256).indices
+    screen = fit_screen(layer, features, shortlist, 64)
     units = torch.nn.Linear(16, 320).requires_grad_(False)
     units.weight[:], units.bias[:] = screen.weight, screen.bias
     whole = WholeVocabulary(layer)
@@ -58,6 +60,15 @@ def test_the_token_before_a_rare_one_is_a_lead():
     leads = find_leads(network, torch.tensor([token for token in range(len(tokenizer())) if token != comma]))
     assert leads[[well, comma, Subwords.eos]].tolist() == [True, True, False]
     assert not find_leads(network, torch.tensor([t for t in range(len(tokenizer())) if t != soup]))[well]
+
+
+def test_the_shortlist_takes_in_what_follows_its_tokens():
+    network = trained_network(kind="seq2seq")
+    well, comma, *_ = tokenizer().encode("Well, the soup")
+    only_well = 5 * torch.nn.functional.normalize(network.vocabulary.weight[[well]].detach())
+    assert comma not in network.vocabulary(only_well)[0].topk(6).indices
+    with torch.no_grad():
+        assert {well, comma} <= set(choose_shortlist(network, only_well, 8).tolist())
 
 
 @pytest.fixture(scope="module")
