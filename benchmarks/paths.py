@@ -80,10 +80,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bundles", nargs="+", type=locate)
     parser.add_argument("--lines", type=int, default=100_000, help="for persona respond, on the first bundle")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     print("| 12 steps |", " | ".join(bundle.name for bundle in options.bundles), "|")
-    for name, case in CASES.items():
-        print(f"| {name} |", " | ".join(cell(bundle, *case) for bundle in options.bundles), "|", flush=True)
+    for name in options.cases:
+        cells = (cell(bundle, *CASES[name]) for bundle in options.bundles)
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
     for lines in (1, options.lines):
         command_line(options.bundles[0], lines)
 

@@ -14,6 +14,8 @@ from model_core.runtime.litert import aligned_zeros, load
 
 USUAL_BEAMS = 3
 """Their steps have a graph of their own. XNNPACK runs it in one piece, and it keeps its shapes."""
+LONG_TEXT = 64
+"""For this many tokens, copying the used part of a row is quicker than attending to the rest."""
 
 
 class LiteRtBackend:
@@ -38,8 +40,17 @@ class LiteRtBackend:
         bias = np.concatenate([inputs.bias, inputs.bias[fed].transpose(0, 2, 3, 1)], 3)
         bias[fed] = -np.inf
         wanted = inputs.scored if scored else np.zeros(1, np.int64)
+        in_place, copied, length = cache, [], cache.shape[3]
+        if rows == 1 and n >= LONG_TEXT:
+            used = 1 + np.flatnonzero(bias[0, 0, :, :length].max(0) == 0).max(initial=0)
+            if used < 0.75 * length:
+                in_place, copied, bias = (
+                    (),
+                    list(cache[..., :used, :]),
+                    np.delete(bias, np.s_[used:length], 3),
+                )
+        given = (inputs.tokens.reshape(rows, n), inputs.rotation, bias, wanted, *copied)
         with self._lock:
-            given = (inputs.tokens.reshape(rows, n), inputs.rotation, bias, wanted)
-            chances, peaks, new = (self._usual if n == USUAL_BEAMS else self._general).run(given, cache)
+            chances, peaks, new = (self._usual if n == USUAL_BEAMS else self._general).run(given, in_place)
             cache[:, row, head, place] = new.reshape(len(cache), rows, *new.shape[1:])
             return likeliest(chances[:scored], peaks[:scored], len(inputs.top_k), inputs.target_ids)
