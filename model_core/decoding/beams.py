@@ -140,10 +140,8 @@ class Beams:
         before = self._drafts[parent]
         if (start := doomed_start(before, fault, chance / max(total, 1e-30))) is None:
             return False
-        self._given_up |= {
-            start,
-            *(each.tokens for each in self._drafts if each.tokens[: len(start)] == start),
-        }
+        passed = (each.tokens for each in self._drafts if each.tokens[: len(start)] == start)
+        self._given_up.update([start], passed)
         if fault is Fault.FORBIDDEN and before.partial:
             self._offenders.add(before.tokens[before.begun[-1]])
         self.finished = [each for each in self.finished if each.tokens[: len(start)] != start]

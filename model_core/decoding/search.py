@@ -1,11 +1,11 @@
 """The one search, batched over requests, behind serving, evaluation and calibration."""
 
 import zlib
-from collections import ChainMap, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
+from threading import Thread
 from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -87,17 +87,7 @@ class Searcher:
         """
         ordered = sorted(dict.fromkeys(tasks), key=lambda task: len(task.source))
         searchers = self._replicas[: len(ordered) // LEAST_SHARE] if len(ordered) >= 2 * LEAST_SHARE else []
-        if not searchers:
-            found = self._search(deque(ordered))
-            return [found[task] for task in tasks]
-        shares = [deque(ordered[first :: len(searchers)]) for first in range(len(searchers))]
-        with ThreadPoolExecutor(len(shares) - 1) as pool:
-            others = pool.map(Searcher._search, searchers[1:], shares[1:])
-            try:
-                found = dict(ChainMap(searchers[0]._search(shares[0]), *others))
-            finally:
-                for share in shares:  # so that an interrupt need not wait for them
-                    share.clear()
+        found = _search_apart(searchers, ordered) if searchers else self._search(deque(ordered))
         return [found[task] for task in tasks]
 
     @cached_property
@@ -112,6 +102,33 @@ class Searcher:
                 search.add([waiting.popleft() for _ in search.fitting(waiting)])
             found.update(search.step())
         return found
+
+
+def _search_apart(searchers: Sequence[Searcher], tasks: Sequence[Task]) -> dict[Task, list[Hypothesis]]:
+    """On plain threads, because an executor refuses work once a program's main thread has ended."""
+    shares = [deque(tasks[first :: len(searchers)]) for first in range(len(searchers))]
+    found: dict[Task, list[Hypothesis]] = {}
+    errors: list[Exception] = []
+
+    def work(number: int) -> None:
+        try:
+            found.update(searchers[number]._search(shares[number]))
+        except Exception as error:
+            errors.append(error)
+
+    threads = [Thread(target=work, args=[number]) for number in range(1, len(searchers))]
+    try:
+        for thread in threads:
+            thread.start()
+        work(0)
+        for thread in threads:
+            thread.join()
+    finally:
+        for share in shares:  # an interrupt then stops them all
+            share.clear()
+    if errors:
+        raise errors[0]
+    return found
 
 
 class Search(Generic[T]):

@@ -53,17 +53,16 @@ class LiteRtBackend(Backend):
         given = target_ids if targets else np.zeros((count, beams, 1), np.int64)
         inputs = (tokens, top_k, given, state[-1][parents], *state[:-1])
         hidden, features, *rest = self._steps[2 if targets else beams > 1].run(inputs)
-        if len(rest) < 4:
+        if len(rest) < 4:  # no screen, whose four results would precede an explanation's two parts
             flat = features.reshape(tokens.size, -1), target_ids.reshape(tokens.size, targets)
             results = [part.reshape(count, beams, part.shape[1]) for part in self._score(*flat, k)]
         else:
             best, log_probs, given, doubt, *rest = rest
             results = [best.astype(np.int64), log_probs.copy(), given[..., :targets].copy()]
             if len((rows := (doubt > 0).nonzero())[0]):
-                for part, exact in zip(
-                    results, self._score(features[rows], target_ids[rows], k), strict=True
-                ):
-                    part[rows] = exact
+                exact = self._score(features[rows], target_ids[rows], k)
+                for part, own in zip(results, exact, strict=True):
+                    part[rows] = own
         explanation = np.concatenate([features[..., :0], *rest], 2)
         return [hidden.reshape(tokens.size, -1).copy(), *results, explanation]
 

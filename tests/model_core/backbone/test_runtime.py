@@ -4,7 +4,7 @@ import torch
 
 from export.bundle import export_bundle
 from export.references import reference_of
-from model_core.backbone import prefixes
+from model_core.backbone import litert_backend, prefixes
 from model_core.backbone.runtime import BackboneRuntime
 from model_core.bundle import TORCHSCRIPT
 from model_core.decoding.blocklist import BlockList
@@ -278,3 +278,13 @@ def test_a_new_request_costs_a_running_batch_no_row(character_bundle, monkeypatc
     search.step()
     search.step()
     assert rows == [1, 1, 2]  # its prompt, the first request's step, and then both
+
+
+def test_a_long_prompt_gives_the_same_reply_read_against_all_of_its_row(character_bundle, monkeypatch):
+    def ranked():
+        engine = Engine(character_bundle)
+        return engine.searcher.search([engine.prepare(Request(post=" ".join(WORDS * 40), max_length=4))])
+
+    expected = ranked()
+    monkeypatch.setattr(litert_backend, "LONG_TEXT", 1 << 20)
+    assert ranked() == expected

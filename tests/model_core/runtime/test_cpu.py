@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -63,3 +65,19 @@ def test_a_failure_on_any_thread_reaches_the_caller(speaker_bundle, monkeypatch,
         engine.answer(jobs)
     monkeypatch.undo()
     assert all(reply.response for reply in engine.answer(jobs))
+
+
+def test_a_thread_that_outlives_the_main_one_can_answer_a_batch(speaker_bundle):
+    code = """
+import sys, threading
+from persona_serve import Responder
+
+def work():
+    threading.main_thread().join()
+    print(len(responder.respond_many({"post": f"Hello {n}"} for n in range(16))))
+
+responder = Responder(sys.argv[1], threads=2)
+threading.Thread(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", code, speaker_bundle], capture_output=True, text=True)
+    assert done.stdout == "16\n", done.stderr
