@@ -22,16 +22,22 @@ def test_the_same_model_exports_to_the_same_version_over_an_older_bundle(
     assert sorted(path.name for path in tmp_path.iterdir()) == ["again", "out"]
 
 
+@pytest.mark.parametrize(("part", "runtime"), [("encoder", "litert"), ("readout", "onnx")])
 def test_a_graph_that_disagrees_is_refused_and_the_old_bundle_kept(
-    speaker_bundle, profile_bundle, tmp_path, monkeypatch
+    speaker_bundle, profile_bundle, tmp_path, monkeypatch, part, runtime
 ):
+    """Both runtimes run ONNX's encoder, and LiteRT is checked first."""
+
     def write_wrongly(graphs, folder, precision):
-        graphs.network.encoder.register_forward_hook(lambda _, __, found: (found[0] * 0, found[1] * 0))
-        onnx_graphs.write_onnx(graphs, folder, precision)
+        module = graphs.network.get_submodule(part)
+        with module.register_forward_hook(
+            lambda _, __, found: [each if each is None else each * 0 for each in found]
+        ):
+            onnx_graphs.write_onnx(graphs, folder, precision)
 
     out = shutil.copytree(profile_bundle, tmp_path / "out")
     monkeypatch.setattr(bundle, "write_onnx", write_wrongly)
-    with pytest.raises(PersonaError, match="int8 graphs disagree with the checkpoint"):
+    with pytest.raises(PersonaError, match=f"{runtime} int8 graphs disagree with the checkpoint"):
         export_bundle(speaker_bundle, out, compact=True)
     assert Engine(out).version == Engine(profile_bundle).version
 

@@ -87,24 +87,23 @@ def texts():
 
 
 @pytest.mark.parametrize("runtime", ["litert", "onnx"])
-def test_a_screened_bundle_scores_rare_and_listed_tokens_in_one_step(screened_bundle, runtime):
-    rare_and_listed, fed = np.array([[range(290, 295)], [range(300, 305)]]), np.full((2, 1), Subwords.bos)
+@pytest.mark.parametrize("firsts", [(2190, 2195), (290, 300)], ids=["rare", "rare and listed"])
+def test_a_screened_bundle_scores_rare_and_listed_tokens_in_one_step(screened_bundle, runtime, firsts):
+    targets, fed = np.array([[range(first, first + 5)] for first in firsts]), np.full((2, 1), Subwords.bos)
     steps = []
     for options in ({"runtime": runtime}, {"precision": "fp32"}):
         own = Responder(screened_bundle, **options).engines[0].searcher.runtime
-        steps.append(own.step(own.encode([[Subwords.eos]] * 2, [[]] * 2), fed, 0 * fed, 2, rare_and_listed))
+        steps.append(own.step(own.encode([[Subwords.eos]] * 2, [[]] * 2), fed, 0 * fed, 2, targets))
     np.testing.assert_allclose(steps[0].target_log_probs, steps[1].target_log_probs, atol=0.02)
     np.testing.assert_allclose(steps[0].log_probs, steps[1].log_probs, atol=0.02)
 
 
 @pytest.mark.parametrize("runtime", ["litert", "onnx"])
-@pytest.mark.parametrize("fields", [{}, {"beam_size": 2}, {"strategy": "sample", "seed": 1}])
+@pytest.mark.parametrize("fields", [{"n": 3}, {"beam_size": 2}, {"strategy": "sample", "seed": 1}])
 def test_a_screened_bundle_ignores_its_batch(screened_bundle, runtime, fields):
-    responder, fields = (
-        Responder(screened_bundle, runtime=runtime, threads=2),
-        fields | {"n": 2, "max_length": 6},
-    )
-    requests = [{"post": text[: 5 + 3 * n], **fields} for n, text in enumerate(texts()[:11])]
+    responder = Responder(screened_bundle, runtime=runtime, threads=2)
+    requests = [{"post": text[: 5 + 3 * n], "max_length": 6, **fields} for n, text in enumerate(texts()[:11])]
+    assert responder.respond_many(requests) == [responder.respond(**request) for request in requests]
     jobs = [responder.engines[0].prepare(Request(**request)) for request in requests]
     search = responder.engines[0].searcher.search
     assert search(jobs) == [search([job])[0] for job in jobs]

@@ -29,7 +29,7 @@ def searchers(request, tmp_path_factory):
     export_bundle(write_run(network, folder / "run"), folder / "bundle")
     runtimes = {"eager": eager_runtime(network)}
     for name, choice in RUNTIMES.items():
-        runtimes[name] = open_runtime(folder / "bundle", network.spec, EngineOptions("cpu", *choice, 2))
+        runtimes[name] = open_runtime(folder / "bundle", network.spec, EngineOptions("cpu", *choice, 1))
     return {name: Searcher(runtime, BlockList([])) for name, runtime in runtimes.items()}
 
 
@@ -85,6 +85,5 @@ def test_a_reply_is_the_same_alone_in_a_batch_and_joining_one(searchers, runtime
     alone = [searcher.search([task])[0] for task in tasks]
     for together in (searcher.search(tasks), [joined[task] for task in tasks]):
         assert texts(together) == texts(alone)
-        assert (
-            runtime not in ("litert", "int8") or together == alone
-        )  # int8 agrees to the last bit of each score
+        # int8 agrees to the last bit of each score.
+        assert runtime not in ("litert", "int8") or together == alone
