@@ -12,7 +12,7 @@ from export.litert.lowering import lower
 from export.screening import ScreenedVocabulary
 from model_core.bundle import litert_file
 from model_core.runtime.litert_backend import STEP_GRAPHS
-from model_core.torch_runtime.graphs import Graphs
+from model_core.torch_runtime.graphs import Graphs, example_inputs
 
 
 class Linear(nn.Module):
@@ -54,7 +54,7 @@ class Vocabulary(nn.Module):
 
 @torch.no_grad()
 def write_litert(quantised: Graphs, folder: Path) -> None:
-    examples = _inputs(quantised, 2, 3, 5, 4, 6), _inputs(quantised, 7, 11, 13, 8, 9)
+    examples = _inputs(quantised), _inputs(quantised, 7, 11, 13, 8, 9)
     graphs = copy.deepcopy(quantised, {id(quantised.network.spec): quantised.network.spec})
     for name, module in list(graphs.named_modules()):
         if isinstance(module, Int8Linear):
@@ -66,17 +66,6 @@ def write_litert(quantised: Graphs, folder: Path) -> None:
     )
 
 
-def _inputs(graphs: Graphs, requests: int, beams: int, length: int, k: int, targets: int) -> list[Tensor]:
-    def ones(*shape: int) -> Tensor:
-        return torch.ones(shape, dtype=torch.long)
-
-    spec = graphs.network.spec
-    noise = torch.zeros(requests, spec.architecture.latent_size)
-    *context, hidden = graphs.encode(ones(requests, length), ones(requests, len(spec.personas.sizes)), noise)
-    return [
-        ones(requests, beams),
-        ones(k),
-        ones(requests, beams, targets),
-        hidden[ones(requests, beams)],
-        *context,
-    ]
+def _inputs(graphs: Graphs, *sizes: int) -> list[Tensor]:
+    tokens, parents, top_k, target_ids, *context, hidden = example_inputs(graphs, *sizes)["step"]
+    return [tokens, top_k, target_ids, hidden[parents], *context]

@@ -80,11 +80,13 @@ class Feeder:
         shape, count, n = self._shape, len(feeds), len(offsets)
         if n == 1 and shape.heads == shape.kv_heads:  # a product of one row rounds otherwise
             twice = [
-                Feed(tokens.repeat(2), np.append(places, sees.size), np.pad(sees, ((0, 1), (0, 1)), "edge"))
+                Feed(
+                    tokens.repeat(2),
+                    np.append(places, sees.size),
+                    np.pad(sees, ((0, 0), (0, 1))).repeat(2, 0),
+                )
                 for tokens, places, sees in feeds
             ]
-            for feed in twice:
-                feed.sees[:, -1] = False
             return self._feed(cache, entries, twice, offsets.repeat(2), 2 * scored, k, target_ids)
         cache.grow(max(feed.sees.shape[1] for feed in feeds))
         first = min(entry.row for entry in entries)

@@ -44,11 +44,8 @@ class LiteRtBackend:
         if rows == 1 and n >= LONG_TEXT:
             used = 1 + np.flatnonzero(bias[0, 0, :, :length].max(0) == 0).max(initial=0)
             if used < 0.75 * length:
-                in_place, copied, bias = (
-                    (),
-                    list(cache[..., :used, :]),
-                    np.delete(bias, np.s_[used:length], 3),
-                )
+                in_place, copied = (), list(cache[..., :used, :])
+                bias = np.delete(bias, np.s_[used:length], 3)
         given = (inputs.tokens.reshape(rows, n), inputs.rotation, bias, wanted, *copied)
         with self._lock:
             chances, peaks, new = (self._usual if n == USUAL_BEAMS else self._general).run(given, in_place)

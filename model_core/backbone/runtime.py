@@ -53,11 +53,11 @@ class BackboneRuntime(Runtime):
         begun = [number for number, entry in enumerate(state.entries) if entry.opening is None]
         if any(state.entries[number].row >= len(begun) for number in begun):  # no longer neighbours
             begun = list(range(count))
+            for entry in state.entries:
+                entry.forget_opening()
         best, log_probs = np.zeros((count, beams, k), np.int64), np.zeros((count, beams, k), np.float32)
         given = log_probs[..., :0]
         if entries := [state.entries[number] for number in begun]:
-            for entry in entries:
-                entry.forget_opening()
             feeds = list(map(Entry.branch, entries, tokens[begun], parents[begun]))
             lengths = [feed.sees.shape[1] for feed in feeds] + [entry.length for entry in state.entries]
             state.reserve(count, max(lengths))

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from model_core.backbone.runtime import BackboneRuntime
-from model_core.bundle import SMALL_GRAPH, litert_file, weights_file
+from model_core.bundle import SMALL_GRAPH, litert_file
 from model_core.checkpoint import ModelSpec
 from model_core.errors import PersonaError
 from model_core.options import EngineOptions, usable_cores
@@ -50,7 +50,9 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
         raise PersonaError(
             "CUDA did not load: there is no NVIDIA driver or no visible GPU. Use --device cpu."
         )
-    runtime = _fastest(device, folder, options.precision) if options.runtime == "auto" else options.runtime
+    runtime = (
+        _fastest(device, folder, spec, options.precision) if options.runtime == "auto" else options.runtime
+    )
     if runtime == "litert" and device != "cpu":
         raise PersonaError("litert runs only on the CPU. Use --runtime auto.")
     offered = PRECISIONS[runtime, device]
@@ -71,13 +73,12 @@ def _open_on(device: str, folder: Path, spec: ModelSpec, options: EngineOptions)
     return _tried(open_torchscript(folder, spec, device, precision, threads))
 
 
-def _fastest(device: str, folder: Path, precision: str) -> str:
+def _fastest(device: str, folder: Path, spec: ModelSpec, precision: str) -> str:
     if device == "cuda":
         return "torchscript" if _torch_has_cuda() else "onnx"
     if precision not in ("auto", "int8") or not (graph := folder / litert_file("step")).exists():
         return "onnx"
-    is_large = graph.stat().st_size > SMALL_GRAPH or (folder / weights_file("int8")).exists()
-    return "litert" if is_large else "onnx"
+    return "litert" if spec.base or graph.stat().st_size > SMALL_GRAPH else "onnx"
 
 
 def _open_litert(folder: Path, spec: ModelSpec, threads: int) -> Runtime:

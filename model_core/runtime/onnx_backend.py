@@ -36,12 +36,12 @@ class OnnxBackend(Backend):
         self.device, self.precision = device, precision
         paths = require_files(folder, [onnx_file(graph, precision) for graph in GRAPHS])
         # Threads slow a small model's graphs down. Its batches are shared among replicas instead.
-        small = device == "cpu" and all(path.stat().st_size <= SMALL_GRAPH for path in paths)
+        large = {path for path in paths if path.stat().st_size > SMALL_GRAPH}
         self._graphs = {
-            graph: OnnxGraph(path, graph, threads if path.stat().st_size > SMALL_GRAPH else 1, device)
+            graph: OnnxGraph(path, graph, threads if path in large else 1, device)
             for graph, path in zip(GRAPHS, paths, strict=True)
         }
-        self.most_replicas = threads if small else 1
+        self.most_replicas = threads if device == "cpu" and not large else 1
 
     def run(self, graph: str, inputs: Sequence[Any]) -> Sequence[Any]:
         if graph == "step" and len(inputs[0]) == 1 < inputs[0].size:

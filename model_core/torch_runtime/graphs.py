@@ -74,22 +74,30 @@ class Graphs(nn.Module):
 
 
 @torch.no_grad()
-def example_inputs(graphs: Graphs) -> dict[str, tuple[Tensor, ...]]:
-    """Inputs to trace each graph with: 2 requests, 3 beams and 5 source tokens."""
+def example_inputs(
+    graphs: Graphs, requests: int = 2, beams: int = 3, length: int = 5, k: int = 4, targets: int = 6
+) -> dict[str, tuple[Tensor, ...]]:
+    """Inputs to trace each graph with."""
     spec = graphs.network.spec
 
     def ones(*shape: int) -> Tensor:
         return torch.ones(shape, dtype=torch.long)
 
     encode = (
-        ones(2, 5),
-        ones(2, len(spec.personas.sizes)),
-        torch.zeros(2, spec.architecture.latent_size),
+        ones(requests, length),
+        ones(requests, len(spec.personas.sizes)),
+        torch.zeros(requests, spec.architecture.latent_size),
     )
     state = graphs.encode(*encode)
     return {
         "encode": encode,
-        "step": (ones(2, 3), ones(2, 3), ones(4), ones(2, 3, 6), *state),
+        "step": (
+            ones(requests, beams),
+            ones(requests, beams),
+            ones(k),
+            ones(requests, beams, targets),
+            *state,
+        ),
         "select": (ones(3), ones(3, 1, 7), ones(7).bool(), *state[:-1]),
         "join": (*state, *(part.clone() for part in state)),
     }
